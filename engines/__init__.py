@@ -1,0 +1,1 @@
+"""What runs for each frame: networks, style files, the frame graph and its engines."""

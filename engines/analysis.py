@@ -1,0 +1,93 @@
+"""What is found out about a frame before the graph runs: its motion, and whether it is a cut."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from engines.grain import GRAIN_CELL, MovingGrain
+from engines.layout import MARGIN, Layout
+
+# Flow is believed only where it explains the change better than standing still does. Elsewhere it
+# is a guess made from sensor noise, and would make walls swim. The two ends of the ramp, as ratios
+# of the errors:
+BELIEVED_ERROR, DOUBTED_ERROR = 0.55, 0.75
+ERROR_FLOOR = 0.05  # in levels
+CUT_CORRELATION = 0.7  # film cuts measure under 0.55, and all but the wildest action over 0.8
+BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever their noise
+
+
+@dataclass(frozen=True)
+class Motion:
+    flow: np.ndarray  # 1×2×h×w: x and y back to the last frame, where the frame spans 2
+    grain: np.ndarray  # 1×C×h×w, margin included
+    cut: bool  # nothing of the past applies
+
+
+def _channels_first(picture: np.ndarray) -> np.ndarray:
+    return np.stack(cv2.split(picture))[None]
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Blind to exposure, so that a fade is no cut."""
+    one, other, gap = (
+        cv2.meanStdDev(picture)[1].item() ** 2
+        for picture in (first, second, cv2.subtract(first, second, dtype=cv2.CV_16S))
+    )
+    return 1 - gap / (one + other + BLANK_VARIANCE)
+
+
+class Analyser:
+    """Follows one stream of frames. It needs no painted frame, so it can run ahead."""
+
+    def __init__(self, layout: Layout) -> None:
+        rows, columns = self._size = layout.flow_size
+        self._solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._solver.setFinestScale(1)
+        self._positions = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype("f")
+        self._to_graph_units = np.array([2 / columns, 2 / rows], np.float32).reshape(2, 1, 1)
+        self._grain = MovingGrain(*((n + 2 * MARGIN) // GRAIN_CELL for n in layout.working_size))
+        self._still = np.zeros((1, 2, rows, columns), np.float32)
+        self._previous: np.ndarray | None = None
+
+    def forget(self) -> Motion:
+        """Drop the past, and describe a frame that stands alone."""
+        self._previous = None
+        return Motion(self._still, _channels_first(self._grain.reset()), cut=True)
+
+    def __call__(self, picture: np.ndarray) -> Motion:
+        """Analyse the next frame, given as its luma plane or as RGB."""
+        current = self._shrink(picture)
+        flow = None if self._previous is None else self._follow(self._previous, current)
+        motion = self.forget() if flow is None else self._move(flow)
+        self._previous = current
+        return motion
+
+    def _shrink(self, picture: np.ndarray) -> np.ndarray:
+        if picture.ndim == 3:
+            picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        return cv2.resize(picture, self._size[::-1], interpolation=cv2.INTER_AREA)
+
+    def _follow(self, previous: np.ndarray, current: np.ndarray) -> np.ndarray | None:
+        """The flow back to the previous frame, or None at a cut."""
+        flow = self._solver.calc(current, previous, None)  # type: ignore[call-overload]
+        moved = cv2.remap(
+            previous, self._positions + flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+        )
+        if _correlation(moved, current) < CUT_CORRELATION:
+            return None
+        standing, moving = (
+            cv2.boxFilter(cv2.absdiff(past, current), cv2.CV_32F, (25, 25)) + ERROR_FLOOR
+            for past in (previous, moved)
+        )
+        belief = np.clip(
+            (DOUBTED_ERROR - moving / standing) / (DOUBTED_ERROR - BELIEVED_ERROR), 0, 1
+        )
+        return flow * cv2.merge([belief, belief])
+
+    def _move(self, flow: np.ndarray) -> Motion:
+        in_cells = cv2.resize(flow, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) / 2
+        border = MARGIN // GRAIN_CELL
+        padded = cv2.copyMakeBorder(in_cells, border, border, border, border, cv2.BORDER_REPLICATE)
+        grain = _channels_first(self._grain.move(padded))
+        return Motion(_channels_first(flow) * self._to_graph_units, grain, cut=False)

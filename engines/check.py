@@ -1,0 +1,26 @@
+"""Comparing an engine's pictures with the reference's."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from engines.layout import Layout
+from engines.probe import probe_inputs
+from engines.runtimes import Stream
+from engines.runtimes.reference import TorchRuntime
+from engines.style import Style
+
+
+def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
+    """Of the worst plane, so that calm chroma cannot hide a fault in luma."""
+    pairs = zip(ours, theirs, strict=True)
+    error = max(cv2.norm(a.ravel(), b.ravel(), cv2.NORM_L2SQR) / a.size for a, b in pairs)
+    return 10 * math.log10(255**2 / max(error, 1e-6))
+
+
+def check_stream(stream: Stream, style: Style, layout: Layout) -> float:
+    """The PSNR of the worst probe frame."""
+    reference = TorchRuntime().load(b"", style, layout, "fp32")()
+    return min(psnr_db(stream(frame), reference(frame)) for frame in probe_inputs(style, layout))

@@ -1,0 +1,63 @@
+"""Grain: the smooth noise from which a generator makes strokes where the picture is flat."""
+
+import cv2
+import numpy as np
+
+GRAIN_CELL = 4  # working pixels per grain cell
+GRAIN_BLURS = (1.0, 1.0, 2.0, 4.0)  # in cells; smooth, so that it survives being moved
+GRAIN_CHANNELS = len(GRAIN_BLURS)
+# The share of variance renewed in a frame, per unit of strain and per cell travelled.
+STRAIN_WEAR, TRAVEL_WEAR = 0.25, 0.04
+
+
+def make_grain(rows: int, columns: int, random: np.random.Generator) -> np.ndarray:
+    """Return rows × columns × channels of unit-variance noise that tiles without a seam."""
+    channels = []
+    for blur in GRAIN_BLURS:
+        reach = round(3 * blur)
+        white = np.pad(random.standard_normal((rows, columns), np.float32), reach, "wrap")
+        smooth = cv2.GaussianBlur(white, (2 * reach + 1,) * 2, blur)[reach:-reach, reach:-reach]
+        channels.append(smooth * np.float32(2 * blur * np.sqrt(np.pi)))
+    return np.dstack(channels)
+
+
+def _sample(grain: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Nearly Catmull-Rom, which can be applied for ever without blurring or amplifying.
+
+    OpenCV's cubic sharpens, and makes the grain explode during a long pan. Mixing it with a
+    smoothstep takes its parameter from -0.75 to -0.5.
+    """
+    whole = np.floor(positions)
+    part = positions - whole
+    eased = whole + part * part * (3 - 2 * part)
+    sharp = cv2.remap(grain, positions, None, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP)
+    soft = cv2.remap(grain, eased, None, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
+    return cv2.addWeighted(sharp, 2 / 3, soft, 1 / 3, 0)
+
+
+class MovingGrain:
+    """Grain that travels with the picture, so that strokes stick to what they paint."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self._first = make_grain(rows, columns, np.random.default_rng(0))
+        self._positions = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype("f")
+        self.reset()
+
+    def reset(self) -> np.ndarray:
+        self._random = np.random.default_rng(1)
+        self._grain = self._first
+        return self._grain
+
+    def move(self, flow: np.ndarray) -> np.ndarray:
+        """Follow a backward flow, given in cells."""
+        moved = _sample(self._grain, self._positions + flow)
+        # Stretching and resampling wear the grain out, so new grain is mixed in as they do.
+        slopes = (cv2.Sobel(flow, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1))
+        strain = np.add(*cv2.split(np.add(*map(np.abs, slopes))))
+        travel = np.minimum(cv2.magnitude(*cv2.split(flow)), 0.5)
+        wear = cv2.blur(STRAIN_WEAR * strain + TRAVEL_WEAR * travel, (3, 3)).clip(0, 1)
+        fresh = np.roll(self._first, self._random.integers(self._first.shape[:2]), (0, 1))
+        fresh *= self._random.choice([-1, 1])  # or its mean would pile up
+        kept, added = (cv2.merge([np.sqrt(share)] * GRAIN_CHANNELS) for share in (1 - wear, wear))
+        self._grain = kept * moved + added * fresh
+        return self._grain

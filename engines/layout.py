@@ -1,0 +1,49 @@
+"""The shapes that a frame graph is built for. Needs no torch."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from engines.errors import StreamerError
+
+WORKING_AREA = 640 * 360
+MARGIN = 8  # working pixels of reflection round the frame, which hide the zero padding
+MAX_SIDE = 8192
+HISTORY_CHANNELS = 4  # painted Y, U and V, and the source's luma
+
+Pixels = Literal["yuv420", "rgb"]
+Size = tuple[int, int]  # rows, columns
+
+
+def check_size(width: int, height: int) -> None:
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+        raise StreamerError(f"cannot paint {width}x{height}: sides must be 1 to {MAX_SIDE} pixels")
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int
+    height: int
+    pixels: Pixels
+
+    def __post_init__(self) -> None:
+        check_size(self.width, self.height)
+
+    @property
+    def working_size(self) -> Size:
+        """The size the generator paints at. Its area is fixed, so strokes scale with the frame."""
+        scale = math.sqrt(WORKING_AREA / (self.width * self.height))
+        rows, columns = (round(side * scale / 8) * 8 for side in (self.height, self.width))
+        return max(rows, 32), max(columns, 32)
+
+    @property
+    def flow_size(self) -> Size:
+        rows, columns = self.working_size
+        return rows // 2, columns // 2
+
+    @property
+    def plane_shapes(self) -> dict[str, tuple[int, ...]]:
+        if self.pixels == "rgb":
+            return {"rgb": (1, self.height, self.width, 3)}
+        chroma = (1, 1, (self.height + 1) // 2, (self.width + 1) // 2)
+        return {"y": (1, 1, self.height, self.width), "u": chroma, "v": chroma}
