@@ -1,0 +1,1 @@
+"""What makes a style, offline: losses, training and INT8 ranges."""

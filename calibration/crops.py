@@ -1,0 +1,80 @@
+"""Random training crops of photographs and paintings."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from engines.grain import GRAIN_CELL, make_grain
+
+MAX_TILT = 20  # degrees
+
+
+def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
+    """Stack H×W×C arrays as a channels-last N×C×H×W tensor."""
+    return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+
+
+def _crop(picture: np.ndarray, side: int, span: float, random: np.random.Generator) -> np.ndarray:
+    """A square that is `span` of the picture's pixels wide, resized to `side`, in 0..1."""
+    span = min(round(span), *picture.shape[:2])
+    top, left = (random.integers(length - span + 1) for length in picture.shape[:2])
+    square = picture[top : top + span, left : left + span]
+    method = cv2.INTER_AREA if span > side else cv2.INTER_CUBIC
+    return cv2.resize(square, (side, side), interpolation=method).astype(np.float32) / 255
+
+
+def painting_crops(
+    painting: np.ndarray, count: int, side: int, random: np.random.Generator
+) -> Tensor:
+    """Tilted and mirrored crops, so that strokes can follow a subject in any direction.
+
+    They may reach over the painting's edge. Otherwise its sky is only ever seen at the top of a
+    crop, and the generator learns to put a band of sky there.
+    """
+    crops = []
+    for _ in range(count):
+        centre = random.uniform(0, painting.shape[1::-1])
+        tilt, zoom = random.uniform(-MAX_TILT, MAX_TILT), random.uniform(0.9, 1.1)
+        placement = cv2.getRotationMatrix2D(centre.tolist(), tilt, zoom)
+        placement[:, 2] = placement[:, 2] + side / 2 - centre
+        crop = cv2.warpAffine(
+            painting, placement, (side, side), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+        )
+        crops.append(crop[:, :: random.choice([-1, 1])])
+    return to_batch(crops) / 255
+
+
+def _photo_crop(photo: np.ndarray, side: int, random: np.random.Generator) -> np.ndarray:
+    crop = _crop(photo, side, min(photo.shape[:2]) * random.uniform(0.4, 1), random)
+    if random.random() < 0.5:
+        crop = crop[:, ::-1]
+    if random.random() < 0.3:
+        # Video has more bare wall than photographs do.
+        centre, axes = random.integers(side, size=2), random.integers(side // 4, side // 2, size=2)
+        subject = np.zeros((side, side), np.float32)
+        cv2.ellipse(
+            subject, centre.tolist(), axes.tolist(), random.uniform(0, 180), 0, 360, (1,), -1
+        )
+        wall = cv2.resize(crop.mean((0, 1)) + random.normal(0, 0.02, (2, 2, 1)), (side, side))
+        wall = wall + random.uniform(-0.2, 0.4)
+        crop = wall + cv2.GaussianBlur(subject, (0, 0), 1)[..., None] * (crop - wall)
+    contrast = random.uniform(0.5, 1.1)
+    crop = crop.clip(0, 1) ** random.uniform(0.7, 1.4) * contrast
+    crop = crop * random.uniform(0.93, 1.07, 3) + random.uniform(0, 1) * (1 - contrast)
+    return crop.clip(0, 1).astype(np.float32)
+
+
+def photo_crops(
+    photos: Sequence[np.ndarray], count: int, side: int, random: np.random.Generator
+) -> Tensor:
+    """Crops with varied scale, exposure and white balance."""
+    chosen = random.integers(len(photos), size=count)
+    return to_batch([_photo_crop(photos[index], side, random) for index in chosen])
+
+
+def grain_crops(count: int, side: int, random: np.random.Generator) -> Tensor:
+    cells = side // GRAIN_CELL
+    return to_batch([make_grain(cells, cells, random) for _ in range(count)])

@@ -1,0 +1,61 @@
+"""A recipe: everything that decides what a training run makes, read from TOML."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engines.errors import UsageError
+
+
+@dataclass(frozen=True)
+class LossWeights:
+    texture: float = 1.0
+    motif: float = 2.0
+    palette: float = 2.0
+    critic: float = 0.08
+    walls: float = 0.0
+    blotch: float = 4.0
+    content: float = 0.2
+    structure: float = 0.45
+    tone: float = 0.5
+    hue: float = 0.04
+    steadiness: float = 1.0
+
+
+@dataclass(frozen=True)
+class StyleRecipe:
+    name: str
+    painting: str  # a file in the folder of paintings
+    credit: str = ""
+    region: tuple[float, float, float, float] = (0, 0, 1, 1)  # left, top, right, bottom
+    short_side: int = 480  # the region's, in working pixels; larger gives bolder strokes
+    saturation: float = 1.0
+    contrast: float = 1.0
+    soften: float = 0.0  # a blur, in pixels, that takes out canvas weave and JPEG noise
+    weights: LossWeights = field(default_factory=LossWeights)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    styles: tuple[StyleRecipe, ...]  # these share one network
+    steps: int = 15000
+    learning_rate: float = 1.5e-3
+    batch: int = 2
+    crop: int = 232
+    seed: int = 0
+    network: dict[str, int] = field(default_factory=dict)
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        styles = tuple(
+            StyleRecipe(name, **style | {"weights": LossWeights(**style.get("weights", {}))})
+            for name, style in table.pop("styles", {}).items()
+        )
+        recipe = Recipe(styles, **table)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise UsageError(f"{path} is not a valid recipe: {error}") from error
+    if not styles:
+        raise UsageError(f"{path} has no [styles.NAME] table")
+    return recipe
