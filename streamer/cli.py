@@ -1,0 +1,132 @@
+"""The `streamer` command."""
+
+import json
+import logging
+import signal
+import sys
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from engines.cache import cache_folder
+from engines.errors import StreamerError, UsageError
+from engines.ports import DEFAULT_SMOOTHING
+from engines.selection import AUTO, PRECISIONS, RUNTIMES
+from engines.style import DEFAULT_STYLE, built_in_styles, read_style
+from streamer import jobs
+from streamer.doctor import examine
+from streamer.media.segments import DEFAULT_CRF
+from streamer.progress import progress_bar
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("style-streamer"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn video into moving paintings, in real time."""
+
+
+@app.command()
+def stylize(
+    source: Annotated[str, Argument(metavar="INPUT", help="A video or a picture.")],
+    output: Annotated[
+        str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov or .mkv; or .png, .jpg or .webp.")
+    ],
+    style: Annotated[str, Option(help="A name from `streamer styles`, or a file.")] = DEFAULT_STYLE,
+    strength: Annotated[float, Option(help="From 0, the source, to 1.")] = 1.0,
+    smoothing: Annotated[
+        float, Option(help="From 0, each frame alone, to 1, the steadiest.")
+    ] = DEFAULT_SMOOTHING,
+    keep_colors: Annotated[
+        bool, Option("--keep-colors", help="Paint in the source's own colours.")
+    ] = False,
+    engine: Annotated[str, Option(help=f"{AUTO}, {', '.join(RUNTIMES)}.")] = AUTO,
+    precision: Annotated[str, Option(help=f"{AUTO}, {', '.join(PRECISIONS)}.")] = AUTO,
+    crf: Annotated[int, Option(help="H.264 quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
+    overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace OUTPUT.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Paint a video or a picture."""
+    try:
+        with progress_bar() as progress:
+            report = jobs.stylize(
+                source,
+                output,
+                style,
+                strength=strength,
+                smoothing=smoothing,
+                keep_colors=keep_colors,
+                engine=engine,
+                precision=precision,
+                crf=crf,
+                overwrite=overwrite,
+                progress=progress,
+            )
+    except KeyboardInterrupt as interrupt:
+        _stop(": ".join(["interrupted", *interrupt.args]), INTERRUPTED)
+    if as_json:
+        print(json.dumps(asdict(report) | {"fps": report.fps}, default=str))
+    else:
+        count = f"{report.frames} frames at {report.fps:.0f} fps, " if report.frames > 1 else ""
+        how = f"{report.engine} {report.precision}"
+        print(f"{report.output}: {count}{report.seconds:.1f} s, {how}", file=sys.stderr)
+
+
+@app.command()
+def styles(as_json: Json = False) -> None:
+    """List the built-in styles."""
+    found = [read_style(path) for path in built_in_styles().values()]
+    if as_json:
+        print(json.dumps([{"name": s.name, "family": s.family, "credit": s.credit} for s in found]))
+    else:
+        for style in found:
+            print(f"{style.name:<16}{style.family:<6}{style.credit}")
+
+
+@app.command()
+def doctor() -> None:
+    """List the engines and encoders, and how to get those that are missing."""
+    for finding in examine():
+        state = "ok" if finding.works else "missing"
+        print(f"{finding.kind:<9}{finding.name:<10}{state:<9}{finding.detail}")
+    print("This version has no GPU engine: it paints on the CPU, with or without an NVIDIA card.")
+    print(f"Compiled engines are cached in {cache_folder()}")
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    print(*message.splitlines(), file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    if sys.stderr.isatty():
+        logging.getLogger("engines").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` keeps the partial file too
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False))
+    except typer.TyperException as error:
+        _stop(f"error: {error.format_message()} (see --help)", 2)
+    except StreamerError as error:
+        _stop(f"error: {error}", 2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,25 @@
+"""Turning a track's stored timestamps into ones that a muxer accepts."""
+
+from fractions import Fraction
+
+RESTART_SECONDS = 1  # a longer step back is where two recordings were joined
+
+
+class Clock:
+    """Keeps each timestamp, less the origin, unless it is missing or fails to advance."""
+
+    def __init__(self, time_base: Fraction, origin_seconds: Fraction) -> None:
+        self._time_base = time_base
+        self._origin = round(origin_seconds / time_base)
+        self._last: int | None = None
+        self._expected = 0
+
+    def place(self, stored: int | None, duration: int) -> int:
+        pts = self._expected if stored is None else stored - self._origin
+        if self._last is not None:
+            if (self._last - pts) * self._time_base > RESTART_SECONDS:
+                self._origin += pts - self._expected
+                pts = self._expected
+            pts = max(pts, self._last + 1)
+        self._last, self._expected = pts, pts + duration
+        return pts

@@ -1,0 +1,97 @@
+"""Encoding frames into segments that each stand alone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from streamer.media.containers import ContainerKind, open_input, open_output
+from streamer.media.frames import Frame, VideoShape, planes_of
+
+ENCODER: Final = "libx264"
+DEFAULT_CRF, MAX_CRF = 23, 51
+SEGMENT_FRAMES = 250  # x264's own keyframe interval, so segments cost no extra keyframes
+NUT = ContainerKind("nut")  # it keeps any time base exactly
+UNFINISHED = ".unfinished"
+
+
+class SegmentWriter:
+    """Each segment has an encoder of its own, and takes its name only when it is complete."""
+
+    def __init__(self, folder: Path, shape: VideoShape, crf: int) -> None:
+        self._folder, self._shape, self._crf = folder, shape, crf
+        self.size = shape.width + shape.width % 2, shape.height + shape.height % 2
+        self.paths: list[Path] = []
+        self.frames = 0
+        self._end_pts = 0
+        self._open: OutputContainer | None = None
+
+    @property
+    def end_seconds(self) -> float:
+        return float(self._end_pts * self._shape.time_base)
+
+    @property
+    def _draft(self) -> Path:
+        return self._folder / f"{len(self.paths):06}{UNFINISHED}"
+
+    def _start_segment(self) -> OutputContainer:
+        container, shape = open_output(self._draft, NUT), self._shape
+        # Without B-frames, packets are in showing order and segments join with no retiming.
+        options = {"preset": "superfast", "crf": str(self._crf), "bf": "0"}
+        stream = container.add_stream(ENCODER, shape.rate, options)
+        codec = stream.codec_context
+        codec.width, codec.height = self.size
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "FRAME"
+        codec.time_base = stream.time_base = shape.time_base
+        codec.sample_aspect_ratio = shape.pixel_aspect
+        codec.colorspace, codec.color_range = shape.colours.matrix, shape.colours.range
+        codec.color_primaries, codec.color_trc = shape.colours.primaries, shape.colours.transfer
+        return container
+
+    def write(self, frame: Frame) -> None:
+        picture = av.VideoFrame(*self.size, "yuv420p")
+        for target, plane in zip(planes_of(picture), frame.planes, strict=True):
+            missing = np.subtract(target.shape, plane.shape)
+            target[:] = np.pad(plane, [(0, n) for n in missing], "edge") if missing.any() else plane
+        picture.pts, picture.time_base = frame.pts, self._shape.time_base
+        self._open = self._open or self._start_segment()
+        self._open.mux(self._open.streams.video[0].encode(picture))
+        self.frames, self._end_pts = self.frames + 1, frame.pts + frame.duration
+        if self.frames % SEGMENT_FRAMES == 0:
+            self.finish_segment()
+
+    def finish_segment(self) -> None:
+        if self._open is None:
+            return
+        container, self._open = self._open, None
+        with container:
+            container.mux(container.streams.video[0].encode(None))
+        self.paths.append(self._draft.rename(self._draft.with_suffix(".nut")))
+
+    def close(self) -> None:
+        """Let go of a segment that will not be finished."""
+        if self._open is not None:
+            with suppress(OSError):  # a full disk fails here again
+                self._open.close()
+
+    def packets(self) -> Iterator[av.Packet]:
+        """Every finished segment's packets, each lasting until the next."""
+        held: av.Packet | None = None
+        for path in self.paths:
+            with open_input(path) as segment:
+                for packet in segment.demux():
+                    if packet.pts is None:
+                        continue
+                    packet.dts = packet.pts
+                    if held is not None:
+                        held.duration = packet.pts - (held.pts or 0)
+                        yield held
+                    held = packet
+        if held is not None:
+            held.duration = round(self.end_seconds / held.time_base) - (held.pts or 0)
+            yield held
