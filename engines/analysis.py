@@ -8,10 +8,9 @@ import numpy as np
 from engines.grain import GRAIN_CELL, MovingGrain
 from engines.layout import MARGIN, Layout
 
-# Flow is believed only where it explains the change better than standing still does. Elsewhere it
-# is a guess made from sensor noise, and would make walls swim. The two ends of the ramp, as ratios
-# of the errors:
-BELIEVED_ERROR, DOUBTED_ERROR = 0.55, 0.75
+# Flow is believed only where it predicts the frame better than standing still does, and better than
+# a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
+BELIEVED_ERROR, DOUBTED_ERROR = 0.75, 0.95  # as a share of the better rival's error
 ERROR_FLOOR = 0.05  # in levels
 CUT_CORRELATION = 0.7  # film cuts measure under 0.55, and all but the wildest action over 0.8
 BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever their noise
@@ -43,7 +42,9 @@ class Analyser:
     def __init__(self, layout: Layout) -> None:
         rows, columns = self._size = layout.flow_size
         self._solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._solver.setFinestScale(1)
+        # Finer but sparser patches than the preset: a much steadier picture for little more time.
+        self._solver.setFinestScale(0)
+        self._solver.setPatchStride(6)
         self._positions = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype("f")
         self._to_graph_units = np.array([2 / columns, 2 / rows], np.float32).reshape(2, 1, 1)
         self._grain = MovingGrain(*((n + 2 * MARGIN) // GRAIN_CELL for n in layout.working_size))
@@ -76,13 +77,12 @@ class Analyser:
         )
         if _correlation(moved, current) < CUT_CORRELATION:
             return None
-        standing, moving = (
-            cv2.boxFilter(cv2.absdiff(past, current), cv2.CV_32F, (25, 25)) + ERROR_FLOOR
-            for past in (previous, moved)
+        moving, *rivals = (
+            cv2.boxFilter(cv2.absdiff(guess, current), cv2.CV_32F, (25, 25)) + ERROR_FLOOR
+            for guess in (moved, previous, cv2.blur(current, (15, 15)))
         )
-        belief = np.clip(
-            (DOUBTED_ERROR - moving / standing) / (DOUBTED_ERROR - BELIEVED_ERROR), 0, 1
-        )
+        error = moving / np.minimum(*rivals)
+        belief = np.clip((DOUBTED_ERROR - error) / (DOUBTED_ERROR - BELIEVED_ERROR), 0, 1)
         return flow * cv2.merge([belief, belief])
 
     def _move(self, flow: np.ndarray) -> Motion:
