@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+CPU_TORCH := --no-deps 'torch==2.13.0+cpu'
+
+.PHONY: demo test bench browser
+
+demo: .venv/installed
+	$(BIN)/streamer stylize demo/big-buck-bunny.mp4 demo.mp4 --style starry-night -y
+
+test: .venv/installed-dev browser
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks.speed $(CLIPS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# PyPI's torch for Linux brings gigabytes of CUDA. Without a card, look for the CPU build first:
+# among local wheels, then at PyTorch's own index.
+.venv/installed: pyproject.toml | $(BIN)/python
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		echo "Installing torch for the CPU"; \
+		$(PIP) --no-index $(CPU_TORCH) 2>/dev/null \
+		|| $(PIP) --retries 1 --index-url https://download.pytorch.org/whl/cpu $(CPU_TORCH) \
+		|| echo "No CPU build of torch could be had; taking PyPI's larger one."; \
+	fi
+	$(PIP) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --editable '.[dev]'
+	@touch $@
+
+# The playback test needs a browser with H.264. It is skipped where none is found, except in CI.
+browser:
+	@if ! command -v chromium >/dev/null && [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium \
+		|| echo "Chromium could not be installed."; \
+	fi

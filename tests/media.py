@@ -1,0 +1,96 @@
+"""Making and reading the tests' own media, with real codecs."""
+
+import subprocess
+import sys
+from fractions import Fraction
+
+import av
+import numpy as np
+from PIL import Image
+
+from engines.probe import PHOTOGRAPH
+
+WIDTH, HEIGHT = 320, 180
+COMMAND = [sys.executable, "-m", "streamer"]
+
+
+def run_streamer(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def scene(shift=0, width=WIDTH, height=HEIGHT):
+    """A photograph, seen by a camera that has panned `shift` pixels to the right."""
+    with Image.open(PHOTOGRAPH) as photograph:
+        wide = np.asarray(photograph.resize((width, height)))
+    return np.roll(wide, -shift, 1)
+
+
+def _tone(stream, seconds, start):
+    samples = np.sin(np.arange(round(seconds * stream.rate)) * 0.06, dtype=np.float32) / 4
+    frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
+    frame.rate, frame.time_base = stream.rate, Fraction(1, stream.rate)
+    frame.pts = round(start * stream.rate)
+    return stream.encode(frame) + stream.encode(None)
+
+
+def write_clip(
+    path,
+    times_ms=range(0, 480, 40),
+    *,
+    sound=None,
+    codec="libx264",
+    size=(WIDTH, HEIGHT),
+    pix_fmt="yuv420p",
+    matrix="ITU601",
+    full_range=False,
+    tagged=True,
+    muxer_options=None,
+    prepare=lambda stream: None,
+):
+    first = scene(0, *size)
+    with av.open(f"file:{path}", "w", container_options=muxer_options or {}) as clip:
+        video = clip.add_stream(codec, 25, {"crf": "12", "preset": "veryfast"})
+        video.width, video.height, video.pix_fmt = *size, pix_fmt
+        tick = Fraction(1, 25 if path.suffix == ".avi" else 1000)
+        video.codec_context.time_base = tick
+        if tagged:
+            video.codec_context.colorspace = {"ITU601": 6, "ITU709": 1}[matrix]
+            video.codec_context.color_range = 1 + full_range
+        prepare(video)
+        audio = sound and clip.add_stream(sound, 48000, layout="mono")
+        packets = []
+        for number, time_ms in enumerate(times_ms):
+            frame = av.VideoFrame.from_ndarray(np.roll(first, -2 * number, 1)).reformat(
+                format=pix_fmt, dst_colorspace=matrix, dst_color_range=1 + full_range
+            )
+            frame.pts, frame.time_base = round(Fraction(time_ms, 1000) / tick), tick
+            packets += video.encode(frame)
+        packets += video.encode(None)
+        if audio:
+            packets += _tone(audio, (times_ms[-1] - times_ms[0]) / 1000 + 0.04, times_ms[0] / 1000)
+        clip.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
+    return path
+
+
+def read_frames(path):
+    with av.open(f"file:{path}") as clip:
+        return list(clip.decode(video=0))
+
+
+def read_times(path):
+    return [frame.pts * frame.time_base for frame in read_frames(path)]
+
+
+def read_rgb(path):
+    return [frame.to_ndarray(format="rgb24") for frame in read_frames(path)]
+
+
+def read_sound(path):
+    with av.open(f"file:{path}") as clip:
+        return [(p.pts * p.time_base, bytes(p)) for p in clip.demux(audio=0) if p.size]
+
+
+def gap(ours, theirs):
+    """The mean difference, in levels."""
+    return np.abs(np.asarray(ours, float) - np.asarray(theirs, float)).mean()

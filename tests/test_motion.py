@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from media import HEIGHT, WIDTH, scene
+
+from engines.analysis import Analyser
+from engines.grain import MovingGrain
+from engines.layout import MAX_SIDE, Layout
+
+
+def analyse(*frames):
+    analyser = Analyser(Layout(WIDTH, HEIGHT, "rgb"))
+    return [analyser(frame) for frame in frames]
+
+
+@pytest.mark.parametrize("shift", [-5, 1, 8])
+def test_flow_points_back_to_the_last_frame(shift):
+    across, down = np.median(analyse(scene(), scene(shift))[1].flow[0], (1, 2))
+    assert across * WIDTH / 2 == pytest.approx(shift, abs=0.3)
+    assert down * HEIGHT / 2 == pytest.approx(0, abs=0.3)
+
+
+def test_a_fade_from_black_is_no_cut():
+    frames = [(scene() * level).astype(np.uint8) for level in np.linspace(0, 1, 50)]
+    assert not any(motion.cut for motion in analyse(*frames)[1:])
+
+
+def test_a_noisy_wall_does_not_swim():
+    frames = np.random.default_rng(0).normal(128, 1, (10, HEIGHT, WIDTH)).astype(np.uint8)
+    first, *_, last = analyse(*frames)
+    assert np.abs(last.grain - first.grain).mean() < 0.05
+
+
+@pytest.mark.parametrize("speed", [0.03, 0.3, 0.5, 2.2])
+def test_grain_outlasts_a_long_pan(speed):
+    grain, flow = MovingGrain(48, 48), np.full((48, 48, 2), speed, np.float32)
+    for _ in range(2000):
+        moved = grain.move(flow)
+    assert 0.7 < moved.std() < 1.3
+
+
+@given(seed=st.integers(0, 999), wildness=st.floats(0, 30))
+def test_grain_stays_sound_under_any_flow(seed, wildness):
+    random, grain = np.random.default_rng(seed), MovingGrain(40, 40)
+    for _ in range(10):
+        flow = random.normal(0, wildness, (40, 40, 2)).astype(np.float32)
+        flow[20:] = 0  # where a running sum can round to below zero
+        assert 0.5 < grain.move(flow).std() < 1.5
+
+
+@given(width=st.integers(1, MAX_SIDE), height=st.integers(1, MAX_SIDE))
+def test_every_shape_can_be_analysed_at_a_bounded_size(width, height):
+    layout = Layout(width, height, "yuv420")
+    rows, columns = layout.working_size
+    assert rows % 8 == columns % 8 == 0
+    assert 150_000 < rows * columns < 300_000
+    analyser = Analyser(layout)
+    assert [analyser(scene(shift)).flow.shape[2:] for shift in (0, 1)] == [layout.flow_size] * 2

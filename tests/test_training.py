@@ -1,0 +1,101 @@
+"""The trainer, on a tiny network. Random features stand in for VGG16, to need no download."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from media import gap, scene
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from calibration.crops import to_batch
+from calibration.losses import TextureLoss, palette_loss, structure_loss
+from calibration.recipe import read_recipe
+from calibration.trainer import Trainer
+from calibration.vgg import STAGES, Vgg16
+from engines.errors import UsageError
+from engines.style import built_in_styles, read_style
+from streamer import Stylizer
+
+FORMATS = Path(__file__).parent / "formats"
+RECIPE = FORMATS / "recipe-1.toml"
+COLOURS = {"red": (200, 40, 40), "blue": (40, 40, 200)}
+PAINTINGS = {name: (scene() // 5 + colour).astype(np.uint8) for name, colour in COLOURS.items()}
+
+
+def random_vgg_weights():
+    torch.manual_seed(0)
+    weights, inputs = {}, 3
+    for number in (number for stage in STAGES for number in stage):
+        weights[f"features.{number}.weight"] = torch.randn(16, inputs, 3, 3) / (4.5 * inputs) ** 0.5
+        weights[f"features.{number}.bias"] = torch.zeros(inputs := 16)
+    return weights
+
+
+def make_trainer():
+    vgg = Vgg16(random_vgg_weights(), torch.device("cpu"))
+    return Trainer(read_recipe(RECIPE), PAINTINGS, [scene()], vgg)
+
+
+def calibration(action, out, inputs, *options):
+    folders = ["--paintings", inputs / "paintings", "--photos", inputs / "photos"]
+    arguments = [action, RECIPE, *folders, "--vgg", inputs / "vgg16.safetensors", "--out", out]
+    command = [sys.executable, "-m", "calibration", *arguments, *options]
+    return subprocess.check_output(command, text=True)
+
+
+def test_one_network_learns_two_styles_from_a_pack_and_resumes(tmp_path):
+    pictures = {"photos/a": scene()} | {f"paintings/{k}": v for k, v in PAINTINGS.items()}
+    for name, picture in pictures.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(picture).save(tmp_path / f"{name}.png")
+    save_file(random_vgg_weights(), tmp_path / "vgg16.safetensors")
+    pack, run = tmp_path / "pack", tmp_path / "run"
+    calibration("pack", pack, tmp_path)
+    assert "step 120 of 120" in calibration("train", run, pack)
+    assert "step 120 of 120" in calibration("train", run, pack, "--minutes", "0")
+    for name, other in (("red", "blue"), ("blue", "red")):
+        painted = Stylizer(run / f"{name}.safetensors", engine="torch")(scene())
+        assert gap(painted, PAINTINGS[name]) < gap(painted, PAINTINGS[other]) / 2
+
+
+def test_losses_are_least_on_their_targets():
+    photo, other, red = (to_batch([p]) / 255 for p in (scene(), scene(60), PAINTINGS["red"]))
+    assert TextureLoss(photo)(other) < 0.01 < TextureLoss(photo)(red)
+    assert palette_loss(other, photo) < palette_loss(red, photo) / 5
+    assert structure_loss(photo, photo) < structure_loss(other, photo) / 5
+
+
+def test_each_built_in_style_has_its_recipe():
+    recipes = map(read_recipe, (Path(__file__).parents[1] / "recipes").glob("*.toml"))
+    credits = {style.name: style.credit for recipe in recipes for style in recipe.styles}
+    assert credits == {name: read_style(path).credit for name, path in built_in_styles().items()}
+
+
+def test_a_mistyped_recipe_names_the_key(tmp_path):
+    (tmp_path / "recipe.toml").write_text('[styles.a]\npainting = "a.jpg"\nsharpness = 2')
+    with pytest.raises(UsageError, match="sharpness"):
+        read_recipe(tmp_path / "recipe.toml")
+
+
+def test_a_version_1_checkpoint_opens_whole(tmp_path):
+    trainer = make_trainer()
+    trainer.resume(FORMATS / "checkpoint-1")
+    trainer.save(tmp_path / "again")
+    assert trainer.step == 120
+    torch.testing.assert_close(load_file(tmp_path / "again"), load_file(FORMATS / "checkpoint-1"))
+
+
+def test_a_version_1_style_paints_as_it_did():
+    painted = Stylizer(FORMATS / "style-1.safetensors", engine="torch")(scene(0, 96, 54))
+    with Image.open(FORMATS / "style-1.png") as expected:
+        assert gap(painted, expected) < 1
+
+
+def test_a_newer_style_file_says_so(tmp_path):
+    save_file({"vector": torch.zeros(1)}, tmp_path / "new", {"format_version": "99"})
+    with pytest.raises(UsageError, match="newer"):
+        read_style(tmp_path / "new")
