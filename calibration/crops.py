@@ -9,8 +9,6 @@ from torch import Tensor
 
 from engines.grain import GRAIN_CELL, make_grain
 
-MAX_TILT = 20  # degrees
-
 
 def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
     """Stack H×W×C arrays as a channels-last N×C×H×W tensor."""
@@ -27,7 +25,7 @@ def _crop(picture: np.ndarray, side: int, span: float, random: np.random.Generat
 
 
 def painting_crops(
-    painting: np.ndarray, count: int, side: int, random: np.random.Generator
+    painting: np.ndarray, count: int, side: int, max_tilt: float, random: np.random.Generator
 ) -> Tensor:
     """Tilted and mirrored crops, so that strokes can follow a subject in any direction.
 
@@ -37,7 +35,7 @@ def painting_crops(
     crops = []
     for _ in range(count):
         centre = random.uniform(0, painting.shape[1::-1])
-        tilt, zoom = random.uniform(-MAX_TILT, MAX_TILT), random.uniform(0.9, 1.1)
+        tilt, zoom = random.uniform(-max_tilt, max_tilt), random.uniform(0.9, 1.1)
         placement = cv2.getRotationMatrix2D(centre.tolist(), tilt, zoom)
         placement[:, 2] = placement[:, 2] + side / 2 - centre
         crop = cv2.warpAffine(

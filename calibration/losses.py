@@ -95,11 +95,12 @@ def blotch_loss(painted: Tensor, source: Tensor) -> Tensor:
     return (skin * (chroma - usual).abs()).mean()
 
 
-def where_bare(painted: Tensor, source: Tensor) -> Tensor:
-    """The painted features at the half of the positions where the source shows least."""
-    detail = _rows(source).float().square().sum(1)
-    barest = detail.topk(len(detail) // 2, largest=False, sorted=False).indices
-    return _rows(painted).index_select(0, barest)[None, None].permute(0, 3, 1, 2)
+def faceted(source: Tensor, facets: Tensor) -> Tensor:
+    """The source with facets of light and shade laid over all but its skin."""
+    size = source.shape[2:]
+    skin = F.interpolate(_skin(_opponents(F.avg_pool2d(source, 4))), size, mode="bilinear")
+    shading = F.interpolate(facets, size, mode="bicubic") * (1 - 2 * skin).relu()
+    return source + shading * source.std((1, 2, 3), keepdim=True).clamp(min=0.1)
 
 
 def structure_loss(painted: Tensor, source: Tensor) -> Tensor:

@@ -15,13 +15,14 @@ from calibration.losses import (
     TextureLoss,
     blotch_loss,
     content_loss,
+    faceted,
     palette_loss,
     structure_loss,
     tone_correlation,
-    where_bare,
 )
+from calibration.recipe import StyleRecipe
 from calibration.vgg import Vgg16
-from engines.grain import GRAIN_CELL
+from engines.grain import FACET_CHANNEL, GRAIN_CELL
 from engines.layout import MARGIN
 
 JITTER = 8
@@ -49,11 +50,17 @@ class StyleObjective(nn.Module):
     """Holds the painting's targets and its critic."""
 
     def __init__(
-        self, painting: np.ndarray, crop: int, vgg: Vgg16, random: np.random.Generator
+        self,
+        painting: np.ndarray,
+        style: StyleRecipe,
+        crop: int,
+        vgg: Vgg16,
+        random: np.random.Generator,
     ) -> None:
         super().__init__()
         self._painting, self._random, self._device = painting, random, vgg.mean.device
         self._vgg = vgg.forward  # not a submodule: it is shared, and not for checkpoints
+        self._style = style
         self._side = crop - 2 * MARGIN - JITTER
         # Crops of the size that training sees, so that VGG's border effects match.
         features = self._features(self._painting_crops(TARGET_CROPS))
@@ -62,7 +69,9 @@ class StyleObjective(nn.Module):
         self.critic = PatchCritic()
 
     def _painting_crops(self, count: int) -> Tensor:
-        return painting_crops(self._painting, count, self._side, self._random).to(self._device)
+        return painting_crops(self._painting, count, self._side, self._style.tilt, self._random).to(
+            self._device
+        )
 
     def _random_window(self, batch: Tensor, side: int) -> Tensor:
         top, left = self._random.integers(batch.shape[2] - side + 1, size=2)
@@ -92,11 +101,11 @@ class StyleObjective(nn.Module):
         # The window falls at random, or the painter learns VGG's pooling lattice as a checkerboard.
         # All losses share it, or the painter hides what one of them dislikes along the border.
         top, left = MARGIN + self._random.integers(JITTER + 1, size=2)
-        painted, source = (_window(x, top, left, self._side) for x in (whole, photos))
+        wanted = faceted(photos, grain[:, FACET_CHANNEL, None] * self._style.facets)
+        painted, source = (_window(x, top, left, self._side) for x in (whole, wanted))
         real = self._painting_crops(8)
         features = self._features(painted)
         seen = self._vgg(F.avg_pool2d(source, 2), depth=3)
-        walls = [self.textures[i](where_bare(features[i], seen[i])) for i in (1, 2)]
         textures = [loss(layer) for loss, layer in zip(self.textures, features, strict=True)]
         motifs = [loss(features[i]) for loss, i in zip(self.motifs, MOTIF_LAYERS, strict=True)]
         correlation = tone_correlation(painted, source)
@@ -110,7 +119,6 @@ class StyleObjective(nn.Module):
             "motif": torch.stack(motifs).mean(),
             "palette": palette_loss(painted, real),
             "critic": critic,
-            "walls": torch.stack(walls).mean(),
             "content": content_loss(features[2], seen[2]),
             "blotch": blotch_loss(painted, source),
             "structure": structure_loss(painted, source),

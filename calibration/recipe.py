@@ -13,7 +13,6 @@ class LossWeights:
     motif: float = 2.0
     palette: float = 2.0
     critic: float = 0.08
-    walls: float = 0.0
     blotch: float = 4.0
     content: float = 0.2
     structure: float = 0.45
@@ -29,6 +28,8 @@ class StyleRecipe:
     credit: str = ""
     region: tuple[float, float, float, float] = (0, 0, 1, 1)  # left, top, right, bottom
     short_side: int = 480  # the region's, in working pixels; larger gives bolder strokes
+    tilt: float = 20.0  # degrees by which strokes may turn; hard-edged styles want none
+    facets: float = 0.0  # how deeply the scene is broken into flat shards, as in cubism
     saturation: float = 1.0
     contrast: float = 1.0
     soften: float = 0.0  # a blur, in pixels, that takes out canvas weave and JPEG noise

@@ -53,7 +53,7 @@ class Trainer:
         self.recipe, self._photos, self._device = recipe, photos, vgg.mean.device
         self._random = np.random.default_rng(recipe.seed)
         self._objectives = {
-            style.name: StyleObjective(paintings[style.name], recipe.crop, vgg, self._random)
+            style.name: StyleObjective(paintings[style.name], style, recipe.crop, vgg, self._random)
             for style in recipe.styles
         }
         self._student = _Student(recipe)

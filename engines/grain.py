@@ -1,23 +1,40 @@
-"""Grain: the smooth noise from which a generator makes strokes where the picture is flat."""
+"""Grain: the noise from which a generator makes strokes where the picture is flat."""
 
 import cv2
 import numpy as np
 
 GRAIN_CELL = 4  # working pixels per grain cell
-GRAIN_BLURS = (1.0, 1.0, 2.0, 4.0)  # in cells; smooth, so that it survives being moved
-GRAIN_CHANNELS = len(GRAIN_BLURS)
+GRAIN_CHANNELS = 4
+FACET_CHANNEL = 2
+FACET_CELLS = 7.0  # the spread of a facet's corners
 # The share of variance renewed in a frame, per unit of strain and per cell travelled.
 STRAIN_WEAR, TRAVEL_WEAR = 0.25, 0.04
 
 
+def _clouds(rows: int, columns: int, blur: float, random: np.random.Generator) -> np.ndarray:
+    """Smooth, so that it survives being moved, and tiling without a seam."""
+    reach = round(3 * blur)
+    white = np.pad(random.standard_normal((rows, columns), np.float32), reach, "wrap")
+    smooth = cv2.GaussianBlur(white, (2 * reach + 1,) * 2, blur)[reach:-reach, reach:-reach]
+    return smooth * np.float32(2 * blur * np.sqrt(np.pi))
+
+
+def _facets(rows: int, columns: int, random: np.random.Generator) -> np.ndarray:
+    """Overlapping triangles. From clouds alone, a generator makes blobs and no straight edge."""
+    count = round(rows * columns * 2 / FACET_CELLS**2)
+    centres = random.uniform(0, (columns, rows), (count, 1, 2))
+    triangles = (centres + random.normal(0, FACET_CELLS, (count, 3, 2))) * GRAIN_CELL
+    canvas = np.zeros((rows * GRAIN_CELL, columns * GRAIN_CELL), np.float32)
+    for corners, shade in zip(triangles, random.uniform(-1.9, 1.9, count), strict=True):
+        cv2.fillConvexPoly(canvas, corners.astype(np.int32), (shade,))
+    smooth = cv2.blur(canvas, (3, 3))
+    return cv2.resize(smooth, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
 def make_grain(rows: int, columns: int, random: np.random.Generator) -> np.ndarray:
-    """Return rows × columns × channels of unit-variance noise that tiles without a seam."""
-    channels = []
-    for blur in GRAIN_BLURS:
-        reach = round(3 * blur)
-        white = np.pad(random.standard_normal((rows, columns), np.float32), reach, "wrap")
-        smooth = cv2.GaussianBlur(white, (2 * reach + 1,) * 2, blur)[reach:-reach, reach:-reach]
-        channels.append(smooth * np.float32(2 * blur * np.sqrt(np.pi)))
+    """Return rows × columns × channels of noise with unit variance."""
+    channels = [_clouds(rows, columns, blur, random) for blur in (1, 1, 4)]
+    channels.insert(FACET_CHANNEL, _facets(rows, columns, random))
     return np.dstack(channels)
 
 
