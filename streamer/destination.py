@@ -35,7 +35,7 @@ class Destination:
         if not self._real.parent.is_dir():
             raise StreamerError(f"cannot write {self.path}: there is no folder {self.path.parent}")
         with self.writing():
-            self.folder.mkdir(exist_ok=True)
+            self.folder.mkdir(0o700, exist_ok=True)
             try:
                 held = FileLock(self.folder / "lock").acquire(blocking=False)
             except Timeout as error:

@@ -27,7 +27,6 @@ from streamer.media.frames import Frame
 from streamer.media.reader import VideoReader
 from streamer.media.segments import DEFAULT_CRF, MAX_CRF, SegmentWriter
 from streamer.media.stills import STILL_FORMATS, is_still, write_still
-from streamer.media.truncation import TruncatedError
 from streamer.painting import Painting, Settings, start_rgb_painting
 from streamer.pipeline import run_pipeline
 from streamer.reports import Interrupted, Report
@@ -128,18 +127,17 @@ class _VideoJob:
         with closing(self._segments):
             try:
                 run_pipeline(self._capture(), self._paint, encode)
-                self._reader.check_complete()
                 with self._destination.writing():
+                    self._segments.finish_segment()
                     self._assemble(partial=False)
                     self._destination.publish()
-            except TruncatedError as error:
-                raise TruncatedError(
-                    f"{error}; what there is of it is in {self._rescue()}"
-                ) from None
             except KeyboardInterrupt:
-                if not self._segments.frames:
-                    raise
-                raise Interrupted(self._rescue()) from None
+                with self._destination.writing():
+                    self._segments.finish_segment()
+                    if not self._segments.paths:
+                        raise
+                    self._assemble(partial=True)
+                    raise Interrupted(self._destination.publish_partial()) from None
         return self._segments.frames
 
     def _capture(self) -> Iterator[tuple[Frame, Motion]]:
@@ -151,10 +149,4 @@ class _VideoJob:
         return replace(frame, planes=self.painting.paint(frame.planes, motion))
 
     def _assemble(self, *, partial: bool) -> None:
-        self._segments.finish_segment()
         assemble(self._segments, self._reader, self._destination.draft, self._kind, partial=partial)
-
-    def _rescue(self) -> Path:
-        with self._destination.writing():
-            self._assemble(partial=True)
-            return self._destination.publish_partial()

@@ -43,20 +43,26 @@ def test_input_that_is_no_video(tmp_path, name, content, words):
 
 
 @pytest.mark.parametrize(
-    ("name", "muxer_options", "rescued"),
+    ("name", "muxer_options"),
     [
-        ("in.mp4", {}, False),
-        ("in.mp4", {"movflags": "faststart"}, False),
-        ("in.mkv", {}, True),
-        ("in.avi", {}, True),
+        ("in.mp4", {}),
+        ("in.mp4", {"movflags": "faststart"}),
+        ("in.mkv", {}),
+        ("in.avi", {}),
     ],
 )
-def test_truncated_input(tmp_path, name, muxer_options, rescued):
+def test_truncated_input(tmp_path, name, muxer_options):
     source = write_clip(tmp_path / name, range(0, 4000, 40), muxer_options=muxer_options)
     os.truncate(source, source.stat().st_size * 6 // 10)
     assert_refused(run_streamer("stylize", source, tmp_path / "out.mp4"), 1, "cut short")
-    assert not (tmp_path / "out.mp4").exists()
-    assert (tmp_path / "out.partial.mp4").exists() == rescued
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize(("name", "muxer_options"), [("in.ts", {}), ("in.mkv", {"live": "1"})])
+def test_a_recording_of_unstated_length_is_painted_to_its_end(tmp_path, name, muxer_options):
+    source = write_clip(tmp_path / name, range(0, 4000, 40), muxer_options=muxer_options)
+    os.truncate(source, source.stat().st_size * 8 // 10)
+    assert streamer.stylize(source, tmp_path / "out.mp4").frames == len(read_frames(source))
 
 
 @pytest.mark.parametrize(

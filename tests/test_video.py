@@ -74,6 +74,19 @@ def test_a_broadcast_clock_starts_at_zero_in_sync(tmp_path, unpainted):
     assert leads[0] == pytest.approx(leads[1], abs=0.001)
 
 
+def test_sound_that_overlaps_itself_is_still_converted(tmp_path, unpainted):
+    parts = [
+        write_clip(tmp_path / f"{t}.ts", range(t, t + 480, 40), sound="mp2") for t in (100, 500)
+    ]
+    (joined := tmp_path / "joined.ts").write_bytes(b"".join(p.read_bytes() for p in parts))
+    assert len(read_sound(unpainted(joined))) == pytest.approx(0.96 * 48000 / 1024, abs=2)
+
+
+def test_frames_dropped_from_an_avi_keep_their_gap(tmp_path, unpainted):
+    times = [*range(0, 400, 40), *range(800, 1200, 40)]
+    assert read_times(unpainted(write_clip(tmp_path / "in.avi", times)))[-1] == Fraction(116, 100)
+
+
 def test_joined_recordings_play_one_after_the_other(tmp_path, unpainted):
     part = write_clip(tmp_path / "part.ts", range(100, 1700, 40), sound="mp2")
     (joined := tmp_path / "joined.ts").write_bytes(part.read_bytes() * 2)

@@ -14,6 +14,8 @@ def load_network(style: Style) -> nn.Module:
     try:
         network = ARCHITECTURES[style.architecture](**style.settings)
         network.load_state_dict({name: torch.tensor(w) for name, w in style.weights.items()})
+        if style.vector.shape != network.neutral_style().shape:
+            raise TypeError("the style vector is for another network")
     except (KeyError, TypeError, RuntimeError) as error:
         raise UsageError(
             f"style '{style.name}' does not hold a network that this version knows"

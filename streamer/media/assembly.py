@@ -1,6 +1,7 @@
 """Joining the segments and the source's sound into one file."""
 
 import heapq
+import logging
 import math
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,6 +13,8 @@ from streamer.media.containers import ContainerKind, open_input, open_output
 from streamer.media.reader import VideoReader
 from streamer.media.segments import SegmentWriter
 from streamer.media.sound import SoundTracks
+
+log = logging.getLogger(__name__)
 
 
 def _seconds(packet: av.Packet) -> Fraction:
@@ -28,6 +31,10 @@ def assemble(
         video.time_base = reader.shape.time_base
         video.codec_context.framerate = reader.shape.rate
         sound = SoundTracks(source, output, kind)
+        if source.streams.subtitles:
+            log.warning("left out the subtitles")
+        if source.chapters():
+            log.warning("left out the chapters")
 
         def pictures() -> Iterator[av.Packet]:
             for packet in segments.packets():

@@ -8,8 +8,8 @@ RESTART_SECONDS = 1  # a longer step back is where two recordings were joined
 class Clock:
     """Keeps each timestamp, less the origin, unless it is missing or fails to advance."""
 
-    def __init__(self, time_base: Fraction, origin_seconds: Fraction) -> None:
-        self._time_base = time_base
+    def __init__(self, time_base: Fraction, origin_seconds: Fraction, least_step: int = 1) -> None:
+        self._time_base, self._least_step = time_base, least_step
         self._origin = round(origin_seconds / time_base)
         self._last: int | None = None
         self._expected = 0
@@ -20,6 +20,6 @@ class Clock:
             if (self._last - pts) * self._time_base > RESTART_SECONDS:
                 self._origin += pts - self._expected
                 pts = self._expected
-            pts = max(pts, self._last + 1)
+            pts = max(pts, self._last + self._least_step)
         self._last, self._expected = pts, pts + duration
         return pts

@@ -14,7 +14,7 @@ from engines.errors import StreamerError
 from engines.layout import check_size
 from streamer.media.clock import Clock
 from streamer.media.frames import Frame, FrameConverter, VideoShape
-from streamer.media.truncation import check_end, check_index
+from streamer.media.truncation import check_whole
 
 log = logging.getLogger(__name__)
 
@@ -43,18 +43,17 @@ class VideoReader:
     def __init__(self, container: InputContainer, path: Path) -> None:
         self.path, self._container = path, container
         self._stream = stream = _film(container, path)
-        check_index(container, path)
+        check_whole(container, path)
         if stream.codec_context.width:
             check_size(stream.codec_context.width, stream.codec_context.height)
         stream.thread_type = "AUTO"
         self._time_base = stream.time_base or 1 / USUAL_RATE
-        self._damaged_packets = 0
-        self._end_seconds = 0.0  # of all the tracks, so far
+        self._damaged_frames = 0
 
         decoded = self._decode()
         if (first := next(decoded, None)) is None:
             raise StreamerError(f"{path} is damaged or cut short: no frame of it can be decoded")
-        self._decoded = chain([first], decoded)
+        self._decoded, self._first_dts = chain([first], decoded), first.dts or 0
         self._convert = FrameConverter(first)
         height, width = self._convert(first)[0].shape
         aspect = (stream.sample_aspect_ratio or Fraction(1)) ** (
@@ -74,26 +73,26 @@ class VideoReader:
         return self._stream.frames or round(seconds * self.shape.rate) or None
 
     def _timestamp(self, frame: av.VideoFrame) -> int | None:
-        # AVI stores none, and those that FFmpeg makes up for it are in decoding order.
-        shuffled = self._container.format.name == "avi" and self._stream.codec_context.has_b_frames
-        return None if shuffled else frame.pts
+        if self._container.format.name == "avi" and self._stream.codec_context.has_b_frames:
+            # AVI stores only decoding times, which run late by the decoder's delay.
+            return None if frame.dts is None else frame.dts - self._first_dts
+        return frame.pts
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        for packet in self._container.demux():
-            if (pts := packet.dts if packet.pts is None else packet.pts) is not None:
-                end = float((pts + (packet.duration or 0)) * packet.time_base)
-                self._end_seconds = max(self._end_seconds, end)
+        for packet in self._container.demux(self._stream):
             # An empty packet would end the decoder, so it is flushed below and not by these.
-            if packet.stream is self._stream and packet.size:
+            if packet.size:
                 yield from self._decode_packet(packet)
         yield from self._decode_packet(None)
 
     def _decode_packet(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         try:
-            return self._stream.decode(packet)
+            frames = self._stream.decode(packet)
         except av.InvalidDataError:
-            self._damaged_packets += 1
+            self._damaged_frames += 1
             return []
+        self._damaged_frames += sum(frame.is_corrupt for frame in frames)
+        return frames
 
     def __iter__(self) -> Iterator[Frame]:
         nominal = max(1, round(1 / (self.shape.rate * self._time_base)))
@@ -103,9 +102,5 @@ class VideoReader:
             yield Frame(
                 self._convert(frame), clock.place(self._timestamp(frame), duration), duration
             )
-
-    def check_complete(self) -> None:
-        """After the last frame: raise if the file ended early."""
-        check_end(self._container, self._stream, self._end_seconds, self.path)
-        if self._damaged_packets:
-            log.warning("skipped %d damaged packets of %s", self._damaged_packets, self.path)
+        if self._damaged_frames:
+            log.warning("damaged frames in %s: %d", self.path, self._damaged_frames)

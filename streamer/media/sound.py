@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from fractions import Fraction
 from typing import Final
 
@@ -16,20 +15,62 @@ log = logging.getLogger(__name__)
 
 ENCODER: Final = "aac"
 BITS_PER_CHANNEL = 96_000
+KEPT_TAGS = ("language", "title")
 
 
-def _fits(track: av.AudioStream, output: OutputContainer, kind: ContainerKind) -> bool:
-    name = track.codec_context.codec.canonical_name
-    expected = kind.sound_codecs is None or name.partition("_")[0] in kind.sound_codecs
-    return expected and name in output.supported_codecs
+class _Copied:
+    def __init__(self, track: av.AudioStream, output: OutputContainer) -> None:
+        self.stream = output.add_stream_from_template(track)
+
+    def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
+        packet.stream = self.stream
+        yield packet
+
+    def finish(self) -> list[av.Packet]:
+        return []
 
 
-def _add_converted(track: av.AudioStream, output: OutputContainer) -> av.AudioStream:
-    rates = av.Codec(ENCODER, "w").audio_rates or ()
-    stream = output.add_stream(ENCODER, track.rate if track.rate in rates else 48000)
-    stream.layout = f"{min(track.channels, 8)}c"  # the usual layout; PCM often names none
-    stream.bit_rate = BITS_PER_CHANNEL * stream.channels
-    return stream
+class _Converted:
+    def __init__(self, track: av.AudioStream, output: OutputContainer) -> None:
+        rates = av.Codec(ENCODER, "w").audio_rates or ()
+        self.stream = output.add_stream(ENCODER, track.rate if track.rate in rates else 48000)
+        self.stream.layout = f"{min(track.channels, 8)}c"  # the usual layout; PCM often names none
+        self.stream.bit_rate = BITS_PER_CHANNEL * self.stream.channels
+        self._track, self._clock = track, Clock(Fraction(1, self.stream.rate), Fraction(0))
+        self._form: tuple[str, str, int] | None = None
+
+    def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
+        try:
+            frames = self._track.decode(packet)
+        except av.InvalidDataError:
+            return  # a player skips it too
+        for frame in frames:
+            # Broadcasts switch between mono and stereo, which one resampler cannot follow.
+            if (form := (frame.format.name, frame.layout.name, frame.rate)) != self._form:
+                self._form = form
+                self._resampler = av.AudioResampler("fltp", self.stream.layout, self.stream.rate)
+            for even in self._resampler.resample(frame):
+                yield from self._encode(even)
+
+    def finish(self) -> list[av.Packet]:
+        return self._encode(None)
+
+    def _encode(self, frame: av.AudioFrame | None) -> list[av.Packet]:
+        packets = self.stream.encode(frame)
+        for packet in packets:  # the source's frames may overlap
+            packet.pts = packet.dts = self._clock.place(packet.pts, packet.duration or 0)
+        return packets
+
+
+def _carrier(
+    track: av.AudioStream, output: OutputContainer, kind: ContainerKind
+) -> _Copied | _Converted:
+    codec = track.codec_context.codec.canonical_name
+    expected = kind.sound_codecs is None or codec.partition("_")[0] in kind.sound_codecs
+    if expected and output.supported_codecs & {codec, track.codec_context.name}:
+        return _Copied(track, output)
+    log.warning("converted %s sound to AAC, to suit %s", codec, kind.muxer)
+    return _Converted(track, output)
 
 
 class SoundTracks:
@@ -38,52 +79,37 @@ class SoundTracks:
     def __init__(
         self, source: InputContainer, output: OutputContainer, kind: ContainerKind
     ) -> None:
-        self._source = source
-        self._targets: dict[int, av.AudioStream] = {}
-        self._converted: set[int] = set()
+        self._source, self._kind = source, kind
+        self._carriers: dict[int, _Copied | _Converted] = {}
         for track in source.streams.audio:
             if track.codec_context is None or not track.rate:
                 log.warning("left out sound track %d, which cannot be read", track.index)
                 continue
-            if _fits(track, output, kind):
-                target = output.add_stream_from_template(track)
-            else:
-                codec = track.codec_context.codec.canonical_name
-                log.warning("converted %s sound to AAC, to suit %s", codec, kind.muxer)
-                target = _add_converted(track, output)
-                self._converted.add(track.index)
-            target.metadata.update(
-                {k: v for k, v in track.metadata.items() if k in ("language", "title")}
-            )
-            target.disposition = track.disposition
-            self._targets[track.index] = target
-        if source.streams.subtitles:
-            log.warning("left out the subtitles")
+            carrier = self._carriers[track.index] = _carrier(track, output, kind)
+            tags = {key: value for key, value in track.metadata.items() if key in KEPT_TAGS}
+            carrier.stream.metadata.update(tags)
+            carrier.stream.disposition = track.disposition
 
     def packets(self, origin_seconds: Fraction, until_seconds: float) -> Iterator[av.Packet]:
         """The output's packets, with `origin_seconds` as their zero."""
-        unfinished = set(self._targets)
+        unfinished = set(self._carriers)
         if not unfinished:
             return
-        tracks = {t.index: t for t in self._source.streams.audio if t.index in unfinished}
         clocks: dict[int, Clock] = {}
-        for packet in self._source.demux(*tracks.values()):
+        for packet in self._source.demux(*(self._source.streams[i] for i in unfinished)):
             if not packet.size:
                 continue
-            index = packet.stream.index
+            index, carrier = packet.stream.index, self._carriers[packet.stream.index]
             if index not in clocks:
-                clocks[index] = Clock(packet.time_base, origin_seconds)
+                # Short packets can share a tick. Only MP4 and MOV forbid that.
+                strict = isinstance(carrier, _Copied) and self._kind.muxer != "matroska"
+                clocks[index] = Clock(packet.time_base, origin_seconds, least_step=int(strict))
             packet.pts = packet.dts = pts = clocks[index].place(packet.pts, packet.duration or 0)
-            if pts * packet.time_base >= until_seconds:
-                unfinished.discard(index)
-                if not unfinished:
-                    break
-            elif index in self._converted:
-                with suppress(av.InvalidDataError):
-                    for frame in tracks[index].decode(packet):
-                        yield from self._targets[index].encode(frame)
-            else:
-                packet.stream = self._targets[index]
-                yield packet
-        for index in self._converted:
-            yield from self._targets[index].encode(None)
+            if pts * packet.time_base < until_seconds:
+                yield from carrier.carry(packet)
+                continue
+            unfinished.discard(index)
+            if not unfinished:
+                break
+        for carrier in self._carriers.values():
+            yield from carrier.finish()

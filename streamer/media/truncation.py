@@ -1,42 +1,55 @@
-"""Telling a file that was cut short from one that is short. FFmpeg just stops at either end."""
+"""Telling a file that was cut short from one that is short. FFmpeg just stops at either end.
+
+Sizes in bytes are compared, because the durations that whole files state are often a little off.
+"""
 
 from pathlib import Path
+from typing import BinaryIO
 
-import av
 from av.container import InputContainer
 
 from engines.errors import StreamerError
 
-SLACK_SECONDS = 0.25
+UNKNOWN_RIFF_SIZE = 0xFFFFFFFF
 
 
-class TruncatedError(StreamerError):
-    pass
-
-
-def check_index(container: InputContainer, path: Path) -> None:
-    """An index at the front of a file gives a cut away before any work is done."""
-    if "mov" not in container.format.name:
-        return
+def _indexed_end(container: InputContainer) -> int:
     indexes = [stream.index_entries for stream in container.streams]
-    promised = max((index[-1].pos + index[-1].size for index in indexes if len(index)), default=0)
-    size = path.stat().st_size
+    return max((index[-1].pos + index[-1].size for index in indexes if len(index)), default=0)
+
+
+def _matroska_end(file: BinaryIO) -> int:
+    """The end of the segment, which follows the header; 0 if it was left open, as when live."""
+    end = 0
+    for _ in ("header", "segment"):
+        start = file.seek(end + 4)  # past the element's identifier
+        field = int.from_bytes(file.read(8))
+        length = 65 - field.bit_length()  # in bytes: one, and one for each leading zero
+        if length > 8:
+            return 0
+        all_ones = (1 << 7 * length) - 1
+        size = field >> 8 * (8 - length) & all_ones
+        if size == all_ones:
+            return 0
+        end = start + length + size
+    return end
+
+
+def _avi_end(file: BinaryIO) -> int:
+    end = 0
+    while (header := file.read(8)).startswith(b"RIFF"):  # a large file has several
+        size = int.from_bytes(header[4:], "little")
+        if size == UNKNOWN_RIFF_SIZE:
+            break
+        end = file.seek(end + 8 + size)
+    return end
+
+
+def check_whole(container: InputContainer, path: Path) -> None:
+    name, size = container.format.name, path.stat().st_size
+    promised = _indexed_end(container) if name.startswith("mov,") else 0
+    if read_end := {"matroska,webm": _matroska_end, "avi": _avi_end}.get(name):
+        with path.open("rb") as file:
+            promised = read_end(file)
     if promised > size:
-        raise TruncatedError(f"{path} is cut short: it has {size} of {promised} bytes")
-
-
-def check_end(
-    container: InputContainer, film: av.VideoStream, end_seconds: float, path: Path
-) -> None:
-    """Compare where the packets ended with the length in the header, for formats that have one."""
-    if container.format.name == "avi":
-        promised = float(film.frames * (film.time_base or 0))
-    elif container.format.name in ("matroska,webm", "flv"):
-        promised = (container.duration or 0) / av.time_base
-    else:
-        return
-    # The last frame's own length may not be stored.
-    if end_seconds < promised - SLACK_SECONDS - 1 / (film.guessed_rate or 1):
-        raise TruncatedError(
-            f"{path} is cut short: it ends at {end_seconds:.1f} of {promised:.1f} s"
-        )
+        raise StreamerError(f"{path} is cut short: it has {size} of its {promised} bytes")
