@@ -12,7 +12,7 @@ from engines.style import Style
 
 Arrays = dict[str, np.ndarray]
 
-DEFAULT_SMOOTHING = 0.9
+DEFAULT_SMOOTHING = 0.75  # any more visibly softens the strokes on a moving picture
 MAX_CARRY = 0.95  # even at full smoothing, new paint must come through
 
 
