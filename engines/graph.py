@@ -13,6 +13,7 @@ from engines.style import Style
 # The past is trusted while the source under it has changed by less than the first of these
 # levels, and dropped beyond the second.
 TRUSTED_CHANGE, DISTRUSTED_CHANGE = 2.0, 10.0
+FULL_LIGHT = 0.15  # the RMS of RGB below which the painting dims with its source
 EDGE_VARIANCE = 60.0  # in levels²; weaker detail is noise, which the upsample must not bring back
 
 
@@ -42,7 +43,10 @@ class FrameGraph(nn.Module):
         painted, statistics = self.network(
             F.pad(rgb, [MARGIN] * 4, "reflect"), grain, style, statistics, carry
         )
-        painted = recolour(painted[..., MARGIN:-MARGIN, MARGIN:-MARGIN], matrices[0])
+        # Normalisation makes the generator blind to exposure, so a fade to black is put back here.
+        light = ((rgb * rgb).mean().sqrt() / FULL_LIGHT).clamp(max=1)
+        dimmed = torch.cat([matrices[0, :, :3] * light, matrices[0, :, 3:]], 1)
+        painted = recolour(painted[..., MARGIN:-MARGIN, MARGIN:-MARGIN], dimmed)
 
         history = self._smooth(torch.cat([painted, small[0]], 1), history, flow, carry)
         luma, blue, red, _ = history.split(1, 1)

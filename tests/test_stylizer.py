@@ -56,6 +56,12 @@ def test_strokes_move_with_the_picture():
     assert sliding(paint_all(frames)) < sliding(paint_all(frames, smoothing=0)) / 2
 
 
+def test_a_fade_from_black_stays_one():
+    painted = paint_all([(scene() * level).astype(np.uint8) for level in np.linspace(0, 0.3, 10)])
+    assert painted[0].max() == 0
+    assert (np.diff(painted.mean((1, 2, 3))) > 0).all()
+
+
 def test_nothing_is_carried_over_a_cut():
     after = [scene(shift)[::-1] for shift in (90, 92)]
     assert np.array_equal(paint_all([scene(), scene(2), *after])[2:], paint_all(after))
