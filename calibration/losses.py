@@ -1,5 +1,7 @@
 """Losses that pull a picture towards a painting, or hold it to its source."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -87,12 +89,16 @@ def _skin(opponents: Tensor) -> Tensor:
     return torch.exp(-((blue + 0.06) / 0.06).square() - ((red - 0.085) / 0.05).square())
 
 
-def blotch_loss(painted: Tensor, source: Tensor) -> Tensor:
-    """Skin may take any of the painting's colours, but one at a time."""
+def blotch_loss(painted: Tensor, source: Tensor, colour: Sequence[int] | None) -> Tensor:
+    """Skin keeps to one hue: that of `colour`, or else any. Its lightness is left free."""
     chroma = _opponents(F.avg_pool2d(painted, 4))[:, 1:]
     skin = _skin(_opponents(F.avg_pool2d(source, 4)))
-    usual = (skin * chroma).sum((2, 3), keepdim=True) / (skin.sum((2, 3), keepdim=True) + 1e-3)
-    return (skin * (chroma - usual).abs()).mean()
+    if colour:
+        wanted = _opponents(painted.new_tensor(colour).view(1, 3, 1, 1) / 255)[:, 1:]
+    else:
+        area = skin.sum((2, 3), keepdim=True) + 1e-3
+        wanted = (skin * chroma).sum((2, 3), keepdim=True) / area
+    return (skin * (chroma - wanted).abs()).mean()
 
 
 def faceted(source: Tensor, facets: Tensor) -> Tensor:

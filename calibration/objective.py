@@ -27,7 +27,7 @@ from engines.layout import MARGIN
 
 JITTER = 8
 TARGET_CROPS = 128
-TONE_TARGET = 0.85  # any closer to the source is a tinted photograph
+TONE_TARGET = 0.9  # much closer to the source is a tinted photograph
 CLOSE_UP = 96  # the side of the crop that VGG sees at full size
 MOTIF_LAYERS = (2, 3, 6)  # relu3_1 and relu4_1 at half size, relu3_1 close up
 
@@ -120,7 +120,7 @@ class StyleObjective(nn.Module):
             "palette": palette_loss(painted, real),
             "critic": critic,
             "content": content_loss(features[2], seen[2]),
-            "blotch": blotch_loss(painted, source),
+            "blotch": blotch_loss(painted, source, self._style.skin),
             "structure": structure_loss(painted, source),
             "tone": (TONE_TARGET - correlation[:, 0]).relu().mean(),
             "hue": 1 - correlation[:, 1:].mean(),

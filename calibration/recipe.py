@@ -14,8 +14,8 @@ class LossWeights:
     palette: float = 2.0
     critic: float = 0.08
     blotch: float = 4.0
-    content: float = 0.2
-    structure: float = 0.45
+    content: float = 0.27
+    structure: float = 0.6
     tone: float = 0.5
     hue: float = 0.04
     steadiness: float = 1.0
@@ -30,6 +30,7 @@ class StyleRecipe:
     short_side: int = 480  # the region's, in working pixels; larger gives bolder strokes
     tilt: float = 20.0  # degrees by which strokes may turn; hard-edged styles want none
     facets: float = 0.0  # how deeply the scene is broken into flat shards, as in cubism
+    skin: tuple[int, int, int] | None = None  # a colour of the painting that suits faces
     saturation: float = 1.0
     contrast: float = 1.0
     soften: float = 0.0  # a blur, in pixels, that takes out canvas weave and JPEG noise
