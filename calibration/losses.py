@@ -86,7 +86,8 @@ def palette_loss(painted: Tensor, painting: Tensor) -> Tensor:
 def _skin(opponents: Tensor) -> Tensor:
     """Near 1 at the chroma of skin, which varies little between people."""
     blue, red = opponents[:, 1:2], opponents[:, 2:3]
-    return torch.exp(-((blue + 0.06) / 0.06).square() - ((red - 0.085) / 0.05).square())
+    too_red = red - red.clamp(0.085, 0.15)  # from pale to ruddy, and lips
+    return torch.exp(-((blue + 0.06) / 0.06).square() - (too_red / 0.05).square())
 
 
 def blotch_loss(painted: Tensor, source: Tensor, colour: Sequence[int] | None) -> Tensor:
