@@ -10,7 +10,9 @@ from engines.errors import EngineError
 from engines.selection import RUNTIMES
 from streamer.media import segments, sound
 
-PYAV_ADVICE = "this PyAV's FFmpeg lacks it; `pip install --force-reinstall --only-binary av av`"
+PYAV_ADVICE = (
+    "this PyAV's FFmpeg lacks it; `pip install --force-reinstall --only-binary av 'av<19'`"
+)
 PILLOW_ADVICE = "this Pillow lacks it; `pip install --force-reinstall --only-binary pillow pillow`"
 
 
