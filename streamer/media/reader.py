@@ -55,10 +55,9 @@ class VideoReader:
             raise StreamerError(f"{path} is damaged or cut short: no frame of it can be decoded")
         self._decoded, self._first_dts = chain([first], decoded), first.dts or 0
         self._convert = FrameConverter(first)
-        height, width = self._convert(first)[0].shape
-        aspect = (stream.sample_aspect_ratio or Fraction(1)) ** (
-            -1 if self._convert.transposed else 1
-        )
+        width, height, aspect = first.width, first.height, stream.sample_aspect_ratio or Fraction(1)
+        if self._convert.transposed:
+            width, height, aspect = height, width, 1 / aspect
         rate = stream.guessed_rate or USUAL_RATE
         self.shape = VideoShape(width, height, aspect, self._convert.colours, self._time_base, rate)
 
