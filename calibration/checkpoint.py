@@ -10,7 +10,7 @@ from safetensors.torch import save
 from torch import nn
 
 from engines.errors import UsageError
-from engines.files import write_whole
+from engines.files import check_format_version, write_whole
 
 FORMAT_VERSION = 1
 
@@ -25,8 +25,7 @@ def load_checkpoint(path: Path, model: nn.Module) -> int:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            if int(metadata["format_version"]) > FORMAT_VERSION:
-                raise UsageError(f"{path} was made by a newer style-streamer: upgrade to use it")
+            check_format_version(path, metadata, FORMAT_VERSION)
             model.load_state_dict({name: file.get_tensor(name) for name in file.offset_keys()})
         return int(metadata["step"])
     except (SafetensorError, KeyError, RuntimeError) as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from engines.grain import GRAIN_CELL, MovingGrain
+from engines.grain import GRAIN_CELL, MovingGrain, pixel_positions
 from engines.layout import MARGIN, Layout
 
 # Flow is believed only where it predicts the frame better than standing still does, and better than
@@ -45,7 +45,7 @@ class Analyser:
         # Finer but sparser patches than the preset: a much steadier picture for little more time.
         self._solver.setFinestScale(0)
         self._solver.setPatchStride(6)
-        self._positions = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype("f")
+        self._positions = pixel_positions(rows, columns)
         self._to_graph_units = np.array([2 / columns, 2 / rows], np.float32).reshape(2, 1, 1)
         self._grain = MovingGrain(*((n + 2 * MARGIN) // GRAIN_CELL for n in layout.working_size))
         self._still = np.zeros((1, 2, rows, columns), np.float32)

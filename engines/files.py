@@ -1,8 +1,15 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Our own files: written whole or not at all, and read only in formats we know."""
 
 import os
 import tempfile
 from pathlib import Path
+
+from engines.errors import UsageError
+
+
+def check_format_version(path: Path, metadata: dict[str, str], newest_known: int) -> None:
+    if int(metadata["format_version"]) > newest_known:
+        raise UsageError(f"{path} was made by a newer style-streamer: upgrade to use it")
 
 
 def write_whole(path: Path, content: bytes) -> None:

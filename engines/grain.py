@@ -38,6 +38,11 @@ def make_grain(rows: int, columns: int, random: np.random.Generator) -> np.ndarr
     return np.dstack(channels)
 
 
+def pixel_positions(rows: int, columns: int) -> np.ndarray:
+    """Each pixel's own x and y. With a flow added, this is a map for `cv2.remap`."""
+    return np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype("f")
+
+
 def _sample(grain: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Nearly Catmull-Rom, which can be applied for ever without blurring or amplifying.
 
@@ -57,7 +62,7 @@ class MovingGrain:
 
     def __init__(self, rows: int, columns: int) -> None:
         self._first = make_grain(rows, columns, np.random.default_rng(0))
-        self._positions = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))).astype("f")
+        self._positions = pixel_positions(rows, columns)
         self.reset()
 
     def reset(self) -> np.ndarray:

@@ -21,11 +21,10 @@ def probe_inputs(style: Style, layout: Layout) -> Iterator[Arrays]:
     analyse, coding = Analyser(layout), YuvCoding()
     with Image.open(PHOTOGRAPH) as photograph:
         rgb = np.asarray(ImageOps.fit(photograph, (layout.width, layout.height)))
-    planes = [rgb]
     for _ in range(FRAMES):
+        planes = [rgb]
         if layout.pixels == "yuv420":
             yuv = cv2.split(cv2.transform(rgb, coding.matrices[0] / [255, 255, 255, 1]))
             planes = [yuv[0], *(plane[::2, ::2] for plane in yuv[1:])]
         yield frame_inputs(layout, planes, coding, style, Controls(), analyse(planes[0]))
         rgb = np.roll(rgb, layout.width // 200, 1)
-        planes = [rgb]

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from engines.errors import UsageError
-from engines.files import write_whole
+from engines.files import check_format_version, write_whole
 
 FORMAT_VERSION = 1
 DEFAULT_STYLE = "starry-night"
@@ -58,8 +58,7 @@ def read_style(path: Path) -> Style:
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}
-            if int(metadata["format_version"]) > FORMAT_VERSION:
-                raise UsageError(f"{path} was made by a newer style-streamer: upgrade to use it")
+            check_format_version(path, metadata, FORMAT_VERSION)
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
         return Style(
             name=path.stem,
