@@ -6,7 +6,9 @@ import signal
 import sys
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 from calibration.data import read_painting, read_photos
 from calibration.hardware import training_device
@@ -15,18 +17,20 @@ from calibration.recipe import read_recipe
 from calibration.trainer import Trainer
 from calibration.vgg import Vgg16, read_vgg_weights
 from engines.errors import StreamerError, UsageError
-from engines.style import SUFFIX
+from engines.style import SUFFIX, write_styles
 
 CHECKPOINT_STEPS = 250
 
 
 def _train(trainer: Trainer, checkpoint: Path, deadline: float, stop: threading.Event) -> None:
-    recent: list[dict[str, float]] = []
+    recent: dict[str, list[float]] = defaultdict(list)
     while trainer.step < trainer.recipe.steps and time.monotonic() < deadline and not stop.is_set():
-        recent.append(trainer.advance())
+        for losses in trainer.advance():
+            for name, loss in losses.items():
+                recent[name].append(loss)
         if trainer.step % CHECKPOINT_STEPS == 0:
             trainer.save(checkpoint)
-            means = (f"{k} {sum(r[k] for r in recent) / len(recent):.3f}" for k in recent[0])
+            means = (f"{name} {fmean(losses):.3f}" for name, losses in recent.items())
             print(f"step {trainer.step}:", ", ".join(means), file=sys.stderr)
             recent.clear()
     trainer.save(checkpoint)
@@ -50,9 +54,12 @@ def _run(arguments: argparse.Namespace) -> int:
     stop = threading.Event()
     signal.signal(signal.SIGINT, lambda *_: stop.set())
     _train(trainer, checkpoint, deadline, stop)
-    for style in trainer.styles():
-        path = arguments.out / f"{style.name}{SUFFIX}"
-        style.save(path)
+    styles = trainer.styles()
+    files = {style.name: [style] for style in styles}
+    if len(styles) > 1:
+        files[f"{arguments.recipe.stem}.all"] = styles
+    for stem, contents in files.items():
+        write_styles(path := arguments.out / f"{stem}{SUFFIX}", contents)
         print(f"{path}: step {trainer.step} of {recipe.steps}")
     return 130 if stop.is_set() else 0
 

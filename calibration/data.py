@@ -18,12 +18,12 @@ def _scaled(picture: Image.Image, short_side: int) -> Image.Image:
     return picture.convert("RGB").resize(size, Image.Resampling.LANCZOS)
 
 
-def read_photos(folder: Path) -> list[np.ndarray]:
+def read_photos(folder: Path) -> dict[str, np.ndarray]:
     suffixes = Image.registered_extensions()
     paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
     if not paths:
         raise UsageError(f"no photographs in {folder}")
-    return [np.asarray(_scaled(read_picture(path), PHOTO_SHORT_SIDE)) for path in paths]
+    return {path.name: np.asarray(_scaled(read_picture(path), PHOTO_SHORT_SIDE)) for path in paths}
 
 
 def read_painting(folder: Path, style: StyleRecipe) -> np.ndarray:

@@ -1,49 +1,39 @@
 """What the painter is asked for, in one style."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from calibration.critic import PatchCritic
-from calibration.crops import grain_crops, painting_crops
+from calibration.crops import grain_crops, painting_crops, random_window, window
 from calibration.hardware import mixed_precision
 from calibration.losses import (
     MotifLoss,
     TextureLoss,
     blotch_loss,
     content_loss,
-    faceted,
     palette_loss,
-    structure_loss,
+    structure_losses,
     tone_correlation,
 )
 from calibration.recipe import StyleRecipe
+from calibration.regions import find_detail, find_skin, shaded
+from calibration.steadiness import Paint, Repainting
 from calibration.vgg import Vgg16
-from engines.grain import FACET_CHANNEL, GRAIN_CELL
+from engines.grain import BILLOW_CHANNEL, FACET_CHANNEL
 from engines.layout import MARGIN
 
 JITTER = 8
-TARGET_CROPS = 128
-TONE_TARGET = 0.9  # much closer to the source is a tinted photograph
-CLOSE_UP = 96  # the side of the crop that VGG sees at full size
-MOTIF_LAYERS = (2, 3, 6)  # relu3_1 and relu4_1 at half size, relu3_1 close up
-
-Paint = Callable[[Tensor, Tensor], Tensor]
-
-
-def _window(batch: Tensor, top: int, left: int, side: int) -> Tensor:
-    return batch[..., top : top + side, left : left + side]
-
-
-def _shifted(batch: Tensor, down: float, right: float) -> Tensor:
-    """Move the content up and left, by fractions of a pixel too."""
-    rows, columns = batch.shape[2:]
-    shift = batch.new_tensor([[[1, 0, 2 * right / columns], [0, 1, 2 * down / rows]]])
-    grid = F.affine_grid(shift, list(batch.shape), align_corners=False)
-    return F.grid_sample(batch, grid, "bicubic", "border", align_corners=False)
+TARGET_CROPS = 96
+TONE_TARGET = 0.85  # much closer to the source is a tinted photograph
+SKIN_ANCHOR = 12  # times that of detail: marks from the grain look like scars on a face
+CLOSE_UP = 104  # the side of the crop that VGG sees at full size
+# Half size gives the shapes at a quarter of the cost; a small close-up gives the marks.
+SHAPE_LAYERS = ("far relu2_1", "far relu3_1", "far relu4_1")
+MARK_LAYERS = ("near relu1_2", "near relu2_2", "near relu3_3", "near relu4_3")
+MOTIF_LAYERS = ("far relu3_1", "far relu4_1", "near relu3_1")
+CONTENT_LAYER = "relu3_1"
 
 
 class StyleObjective(nn.Module):
@@ -58,71 +48,82 @@ class StyleObjective(nn.Module):
         random: np.random.Generator,
     ) -> None:
         super().__init__()
-        self._painting, self._random, self._device = painting, random, vgg.mean.device
+        self._painting, self._style, self._device = painting, style, vgg.mean.device
         self._vgg = vgg.forward  # not a submodule: it is shared, and not for checkpoints
-        self._style = style
         self._side = crop - 2 * MARGIN - JITTER
         # Crops of the size that training sees, so that VGG's border effects match.
-        features = self._features(self._painting_crops(TARGET_CROPS))
-        self.textures = nn.ModuleList(TextureLoss(layer) for layer in features)
-        self.motifs = nn.ModuleList(MotifLoss(features[index]) for index in MOTIF_LAYERS)
+        features = self._features(self._painting_crops(TARGET_CROPS, random), random)
+        self.textures = nn.ModuleDict(
+            {name: TextureLoss(features[name]) for name in SHAPE_LAYERS + MARK_LAYERS}
+        )
+        self.motifs = nn.ModuleDict({name: MotifLoss(features[name]) for name in MOTIF_LAYERS})
         self.critic = PatchCritic()
 
-    def _painting_crops(self, count: int) -> Tensor:
-        return painting_crops(self._painting, count, self._side, self._style.tilt, self._random).to(
-            self._device
-        )
+    def _painting_crops(self, count: int, random: np.random.Generator) -> Tensor:
+        crops = painting_crops(self._painting, count, self._side, self._style.tilt, random)
+        return crops.to(self._device)
 
-    def _random_window(self, batch: Tensor, side: int) -> Tensor:
-        top, left = self._random.integers(batch.shape[2] - side + 1, size=2)
-        return _window(batch, top, left, side)
+    def _features(self, batch: Tensor, random: np.random.Generator) -> dict[str, Tensor]:
+        views = {
+            "far": self._vgg(F.avg_pool2d(batch, 2), "relu4_1"),
+            "near": self._vgg(random_window(batch, min(CLOSE_UP, self._side), random), "relu4_3"),
+        }
+        return {f"{view} {name}": x for view, layers in views.items() for name, x in layers.items()}
 
-    def _features(self, batch: Tensor) -> list[Tensor]:
-        # Half size gives the shapes at a quarter of the cost; a small close-up gives the marks.
-        close_up = self._random_window(batch, min(CLOSE_UP, self._side))
-        return self._vgg(F.avg_pool2d(batch, 2)) + self._vgg(close_up, depth=3)
-
-    def _unsteadiness(self, paint: Paint, photo: Tensor, grain: Tensor, painted: Tensor) -> Tensor:
-        """How much the painting changes when its source moves and gains sensor noise."""
-        down, right = self._random.integers(MARGIN, size=2).tolist()
-        noise = torch.randn_like(photo) * self._random.uniform(0, 0.015)
-        moved = paint(
-            photo.roll((-down, -right), (2, 3)) + noise,
-            _shifted(grain, down / GRAIN_CELL, right / GRAIN_CELL),
-        )
-        side = self._side + JITTER - MARGIN
-        expected = _window(painted, MARGIN + down, MARGIN + right, side)
-        return F.l1_loss(_window(moved, MARGIN, MARGIN, side), expected)
-
-    def forward(self, paint: Paint, photos: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        """Return the painter's unweighted losses, and the critic's own loss."""
-        grain = grain_crops(len(photos), photos.shape[2], self._random).to(self._device)
-        whole = paint(photos, grain)
-        # The window falls at random, or the painter learns VGG's pooling lattice as a checkerboard.
-        # All losses share it, or the painter hides what one of them dislikes along the border.
-        top, left = MARGIN + self._random.integers(JITTER + 1, size=2)
-        wanted = faceted(photos, grain[:, FACET_CHANNEL, None] * self._style.facets)
-        painted, source = (_window(x, top, left, self._side) for x in (whole, wanted))
-        real = self._painting_crops(8)
-        features = self._features(painted)
-        seen = self._vgg(F.avg_pool2d(source, 2), depth=3)
-        textures = [loss(layer) for loss, layer in zip(self.textures, features, strict=True)]
-        motifs = [loss(features[i]) for loss, i in zip(self.motifs, MOTIF_LAYERS, strict=True)]
-        correlation = tone_correlation(painted, source)
-        judged = self._random_window(painted, self._side * 2 // 3)
-        genuine = self._random_window(real[: len(photos)], judged.shape[2])
-        with mixed_precision(self._device):
-            critic = self.critic.painter_loss(judged)
-            own = self.critic.own_loss(genuine, judged)
+    def _likeness(self, features: dict[str, Tensor]) -> dict[str, Tensor]:
+        pairs = {name: loss(features[name]) for name, loss in self.textures.items()}
+        motifs = [loss(features[name]) for name, loss in self.motifs.items()]
         return {
-            "texture": torch.stack(textures).mean(),
+            "shapes": torch.stack([pairs[name][0] for name in SHAPE_LAYERS]).mean(),
+            "texture": torch.stack([pairs[name][0] for name in MARK_LAYERS]).mean(),
+            "gram": torch.stack([pairs[name][1] for name in MARK_LAYERS]).mean(),
             "motif": torch.stack(motifs).mean(),
-            "palette": palette_loss(painted, real),
-            "critic": critic,
-            "content": content_loss(features[2], seen[2]),
-            "blotch": blotch_loss(painted, source, self._style.skin),
-            "structure": structure_loss(painted, source),
+        }
+
+    def _legibility(
+        self, painted: Tensor, features: dict[str, Tensor], source: Tensor, skin: Tensor
+    ) -> dict[str, Tensor]:
+        seen = self._vgg(F.avg_pool2d(source, 2), CONTENT_LAYER)[CONTENT_LAYER]
+        structure, face = structure_losses(painted, source, skin)
+        correlation = tone_correlation(painted, source)
+        return {
+            "content": content_loss(features[f"far {CONTENT_LAYER}"], seen),
+            "structure": structure,
+            "face": face,
+            "blotch": blotch_loss(painted, skin, self._style.skin),
             "tone": (TONE_TARGET - correlation[:, 0]).relu().mean(),
             "hue": 1 - correlation[:, 1:].mean(),
-            "steadiness": self._unsteadiness(paint, photos[:1], grain[:1], whole[:1]),
-        }, own
+        }
+
+    def forward(
+        self, paint: Paint, photos: Tensor, skin_odds: Tensor, random: np.random.Generator
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """Return the painter's unweighted losses, and the critic's own loss."""
+        grain = grain_crops(len(photos), photos.shape[2], random).to(self._device)
+        whole, detail = paint(photos, grain), find_detail(photos)
+        skin = find_skin(photos, detail) * skin_odds
+        facets, billows = grain[:, FACET_CHANNEL, None], grain[:, BILLOW_CHANNEL, None]
+        shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
+        wanted = shaded(photos, shading, detail.square().maximum(2 * skin))
+
+        # The window falls at random, or the painter learns VGG's pooling lattice as a checkerboard.
+        # All losses share it, or the painter hides what one of them dislikes along the border.
+        top, left = MARGIN + random.integers(JITTER + 1, size=2)
+        painted, source = (window(x, top, left, self._side) for x in (whole, wanted))
+        features, real = self._features(painted, random), self._painting_crops(6, random)
+        seen_skin = window(skin, top // 2, left // 2, self._side // 2)
+        losses = self._likeness(features) | self._legibility(painted, features, source, seen_skin)
+        losses["palette"] = palette_loss(painted, real)
+        judged = random_window(painted, self._side * 2 // 3, random)
+        genuine = random_window(real[: len(photos)], judged.shape[2], random)
+        with mixed_precision(self._device):
+            losses["critic"] = self.critic.painter_loss(judged)
+            own = self.critic.own_loss(genuine, judged)
+
+        # Each of these paints the last crop again, so they take turns, at twice the weight.
+        again = Repainting(paint, photos[-1:], whole[-1:], random)
+        if random.random() < 0.5:
+            losses["steadiness"] = 2 * again.steadiness_loss(grain[-1:])
+        else:
+            losses["anchor"] = 2 * again.anchor_loss((detail + SKIN_ANCHOR * skin)[-1:])
+        return losses, own

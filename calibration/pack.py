@@ -13,8 +13,8 @@ from calibration.vgg import read_vgg_weights
 
 def pack(recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, folder: Path) -> None:
     (folder / "photos").mkdir(parents=True, exist_ok=True)
-    for number, photo in enumerate(read_photos(photos)):
-        Image.fromarray(photo).save(folder / "photos" / f"{number:05}.jpg", quality=92)
+    for name, photo in read_photos(photos).items():
+        Image.fromarray(photo).save(folder / "photos" / f"{Path(name).stem}.jpg", quality=92)
     for style in recipe.styles:
         copy = folder / "paintings" / style.painting
         copy.parent.mkdir(parents=True, exist_ok=True)

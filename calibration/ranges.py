@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from calibration.crops import grain_crops, photo_crops
 from engines.networks import load_network
-from engines.style import Style
+from engines.style import Ranges, Style
 
 SIDE = 384
 # The layers that read the picture and the grain are cheap, and their errors are amplified most.
@@ -19,9 +19,7 @@ MIN_INT8_CHANNELS = 8
 COVERED = 0.9
 
 
-def measure_ranges(
-    style: Style, photos: Sequence[np.ndarray], count: int = 64
-) -> dict[str, list[list[float]]]:
+def measure_ranges(style: Style, photos: Sequence[np.ndarray], count: int = 32) -> Ranges:
     network, random = load_network(style), np.random.default_rng(0)
     extremes: dict[str, list[Tensor]] = {}
 

@@ -9,16 +9,20 @@ from engines.errors import UsageError
 
 @dataclass(frozen=True)
 class LossWeights:
-    texture: float = 1.0
-    motif: float = 2.0
+    shapes: float = 1.2
+    texture: float = 0.6
+    gram: float = 0.4
+    motif: float = 4.0
     palette: float = 2.0
-    critic: float = 0.08
-    blotch: float = 4.0
-    content: float = 0.27
-    structure: float = 0.6
+    critic: float = 0.12
+    blotch: float = 14.0
+    content: float = 0.18
+    structure: float = 0.4
+    face: float = 2.5
     tone: float = 0.5
-    hue: float = 0.04
-    steadiness: float = 1.0
+    hue: float = 0.03
+    steadiness: float = 1.2
+    anchor: float = 0.15
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class StyleRecipe:
     short_side: int = 480  # the region's, in working pixels; larger gives bolder strokes
     tilt: float = 20.0  # degrees by which strokes may turn; hard-edged styles want none
     facets: float = 0.0  # how deeply the scene is broken into flat shards, as in cubism
+    billows: float = 0.0  # likewise, into rounded masses such as waves or mist
     skin: tuple[int, int, int] | None = None  # a colour of the painting that suits faces
     saturation: float = 1.0
     contrast: float = 1.0
@@ -42,9 +47,11 @@ class Recipe:
     styles: tuple[StyleRecipe, ...]  # these share one network
     steps: int = 15000
     learning_rate: float = 1.5e-3
-    batch: int = 2
+    styles_per_step: int = 1  # each on a thread of its own
+    batch: int = 2  # crops for each of those styles
     crop: int = 232
     seed: int = 0
+    portraits: tuple[str, ...] = ()  # photographs of faces, named without their extensions
     network: dict[str, int] = field(default_factory=dict)
 
 

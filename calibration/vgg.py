@@ -9,9 +9,10 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from calibration.hardware import fast_dtype
+from engines.errors import UsageError
 
 REPOSITORY = "timm/vgg16.tv_in1k"
-STAGES = ((0, 2), (5, 7), (10, 12, 14), (17,))  # torchvision's layer numbers, up to relu4_1
+STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))  # torchvision's layer numbers
 
 
 def read_vgg_weights(path: Path | None = None) -> dict[str, Tensor]:
@@ -23,11 +24,15 @@ def read_vgg_weights(path: Path | None = None) -> dict[str, Tensor]:
         path = Path(hf_hub_download(REPOSITORY, "model.safetensors"))
     names = [f"features.{n}.{kind}" for s in STAGES for n in s for kind in ("weight", "bias")]
     with safe_open(path, "pt") as file:
+        if missing := set(names) - set(file.keys()):
+            raise UsageError(
+                f"{path} lacks VGG16's {min(missing)}: if it is from a pack, pack again"
+            )
         return {name: file.get_tensor(name) for name in names}
 
 
 class Vgg16(nn.Module):
-    """Gives relu1_1, relu2_1, relu3_1 and relu4_1 for RGB in 0..1."""
+    """Gives the features of RGB in 0..1, by the names of their layers, such as relu3_1."""
 
     def __init__(self, weights: dict[str, Tensor], device: torch.device) -> None:
         super().__init__()
@@ -46,17 +51,14 @@ class Vgg16(nn.Module):
         self.requires_grad_(False)
         self.to(device, fast_dtype(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, rgb: Tensor, depth: int = len(STAGES)) -> list[Tensor]:
+    def forward(self, rgb: Tensor, last: str) -> dict[str, Tensor]:
         x = (rgb - self.mean) / self.deviation
         x = x.to(self.mean.dtype, memory_format=torch.channels_last)
-        features: list[Tensor] = []
-        for stage in self.stages:
-            first, *rest = stage.children()
-            x = first(x)
-            features.append(x)
-            if len(features) == depth:
-                break
-            for layer in rest:
-                x = layer(x)
+        features: dict[str, Tensor] = {}
+        for major, stage in enumerate(self.stages, 1):
+            for minor, layer in enumerate(stage.children(), 1):
+                features[f"relu{major}_{minor}"] = x = layer(x)
+                if last in features:
+                    return features
             x = F.max_pool2d(x, 2)
-        return features
+        raise KeyError(last)

@@ -5,7 +5,7 @@ import numpy as np
 
 GRAIN_CELL = 4  # working pixels per grain cell
 GRAIN_CHANNELS = 4
-FACET_CHANNEL = 2
+FACET_CHANNEL, BILLOW_CHANNEL = 2, 3
 FACET_CELLS = 7.0  # the spread of a facet's corners
 # The share of variance renewed in a frame, per unit of strain and per cell travelled.
 STRAIN_WEAR, TRAVEL_WEAR = 0.25, 0.04

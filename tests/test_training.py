@@ -12,12 +12,13 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from calibration.crops import to_batch
-from calibration.losses import TextureLoss, palette_loss, structure_loss
+from calibration.losses import TextureLoss, palette_loss, structure_losses
 from calibration.recipe import read_recipe
 from calibration.trainer import Trainer
 from calibration.vgg import STAGES, Vgg16
+from engines.catalogue import built_in_styles
 from engines.errors import UsageError
-from engines.style import built_in_styles, read_style
+from engines.style import read_styles
 from streamer import Stylizer
 
 FORMATS = Path(__file__).parent / "formats"
@@ -37,7 +38,7 @@ def random_vgg_weights():
 
 def make_trainer():
     vgg = Vgg16(random_vgg_weights(), torch.device("cpu"))
-    return Trainer(read_recipe(RECIPE), PAINTINGS, [scene()], vgg)
+    return Trainer(read_recipe(RECIPE), PAINTINGS, {"a.png": scene()}, vgg)
 
 
 def calibration(action, out, inputs, *options):
@@ -59,20 +60,24 @@ def test_one_network_learns_two_styles_from_a_pack_and_resumes(tmp_path):
     assert "step 120 of 120" in calibration("train", run, pack, "--minutes", "0")
     for name, other in (("red", "blue"), ("blue", "red")):
         painted = Stylizer(run / f"{name}.safetensors", engine="torch")(scene())
+        together = Stylizer(f"{run}/recipe-1.all.safetensors#{name}", engine="torch")(scene())
+        assert np.array_equal(together, painted)
         assert gap(painted, PAINTINGS[name]) < gap(painted, PAINTINGS[other]) / 2
 
 
 def test_losses_are_least_on_their_targets():
     photo, other, red = (to_batch([p]) / 255 for p in (scene(), scene(60), PAINTINGS["red"]))
-    assert TextureLoss(photo)(other) < 0.01 < TextureLoss(photo)(red)
+    assert max(TextureLoss(photo)(other)) < 0.01 < min(TextureLoss(photo)(red))
     assert palette_loss(other, photo) < palette_loss(red, photo) / 5
-    assert structure_loss(photo, photo) < structure_loss(other, photo) / 5
+    skin = torch.ones(1, 1, 90, 160)
+    same, moved = (structure_losses(picture, photo, skin) for picture in (photo, other))
+    assert (torch.stack(same) < torch.stack(moved) / 5).all()
 
 
 def test_each_built_in_style_has_its_recipe():
     recipes = map(read_recipe, (Path(__file__).parents[1] / "recipes").glob("*.toml"))
     credits = {style.name: style.credit for recipe in recipes for style in recipe.styles}
-    assert credits == {name: read_style(path).credit for name, path in built_in_styles().items()}
+    assert credits == {name: style.credit for name, style in built_in_styles().items()}
 
 
 def test_a_mistyped_recipe_names_the_key(tmp_path):
@@ -98,4 +103,4 @@ def test_a_version_1_style_paints_as_it_did():
 def test_a_newer_style_file_says_so(tmp_path):
     save_file({"vector": torch.zeros(1)}, tmp_path / "new", {"format_version": "99"})
     with pytest.raises(UsageError, match="newer"):
-        read_style(tmp_path / "new")
+        read_styles(tmp_path / "new")

@@ -12,8 +12,9 @@ ARCHITECTURES = {"painter": Painter}
 
 def load_network(style: Style) -> nn.Module:
     try:
-        network = ARCHITECTURES[style.architecture](**style.settings)
-        network.load_state_dict({name: torch.tensor(w) for name, w in style.weights.items()})
+        stored = style.network
+        network = ARCHITECTURES[stored.architecture](**stored.settings)
+        network.load_state_dict({name: torch.tensor(w) for name, w in stored.weights.items()})
         if style.vector.shape != network.neutral_style().shape:
             raise TypeError("the style vector is for another network")
     except (KeyError, TypeError, RuntimeError) as error:

@@ -1,7 +1,8 @@
 """The real-time generator: a small U-net with conditional instance normalisation (CIN).
 
-Normalisation is confined to 1/4 and 1/8 size, where it is cheap. The layers at 1/2 size are plain
-convolutions that an INT8 runtime fuses whole.
+Normalisation is confined to 1/4 and 1/8 size, where it is cheap. A `versatile` painter, which many
+styles can share, also lets each style rescale the layers at 1/2 size and the colours, and decide
+where the grain shows.
 """
 
 from collections.abc import Iterator
@@ -29,6 +30,14 @@ def _double_and_join(coarse: Tensor, skip: Tensor) -> Tensor:
     return torch.cat([F.interpolate(coarse, scale_factor=2.0), skip], 1)
 
 
+def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
+    """Scale the distance from grey of red, green and blue, each of which has four sub-pixels."""
+    planes = colours.split(4, 1)
+    grey = (planes[0] + planes[1] + planes[2]) / 3
+    parts = zip(planes, saturation.split(1, 1), bias.split(1, 1), strict=True)
+    return torch.cat([grey + gain * (plane - grey) + shift for plane, gain, shift in parts], 1)
+
+
 class _Normaliser:
     """CIN and ReLU for each layer in turn, with statistics carried over from earlier frames."""
 
@@ -53,13 +62,25 @@ class _Normaliser:
         scale = gain * torch.rsqrt((mean_square - mean * mean).relu() + VARIANCE_FLOOR)
         return (wide * scale + (bias - mean * scale)).to(features.dtype).relu()
 
+    def gain_and_bias(self, dtype: torch.dtype) -> tuple[Tensor, ...]:
+        """The style's numbers for the next layer, when that one is not normalised."""
+        pair = next(self._styles)
+        if self._past is not None:  # so that the statistics keep the style vector's shape
+            self.statistics.append(next(self._past).flatten(2))
+        return pair.to(dtype).unbind(1)
+
+    def rescale(self, features: Tensor) -> Tensor:
+        gain, bias = self.gain_and_bias(features.dtype)
+        return features * gain + bias
+
 
 class Painter(nn.Module):
     """Paints RGB in 0..1. Sides must be multiples of 8."""
 
-    def __init__(self, width: int = 80, blocks: int = 4) -> None:
+    def __init__(self, width: int = 80, blocks: int = 4, versatile: int = False) -> None:
         super().__init__()
-        self.settings = {"width": width, "blocks": blocks}
+        self.settings = {"width": width, "blocks": blocks, "versatile": versatile}
+        self._versatile = versatile
         self.stem = _halving_conv(3, 16)
         self.down_quarter = _halving_conv(16, 32)
         self.grain = _conv(GRAIN_CHANNELS, 16)
@@ -72,6 +93,9 @@ class Painter(nn.Module):
         self.up_half = _conv(48, 32)
         self.head = _conv(32, 12)
         self.norm_widths = [32, width, *[width] * blocks, 48, 48, 32]
+        if versatile:
+            self.grain_gate = _conv(32, 16)
+            self.norm_widths = [32, 16, *self.norm_widths[1:], 16, 32, 3]
         with torch.no_grad():
             for layer in (self.stem, self.down_quarter, self.up_half):
                 nn.init.kaiming_normal_(layer.weight)
@@ -94,11 +118,19 @@ class Painter(nn.Module):
         """Return the painting and the statistics used, of which `carry` is the past's share."""
         norm = _Normaliser(self.norm_widths, style, past_statistics, carry)
         half = self.stem(rgb * 2 - 1).relu()
-        quarter = torch.cat([norm(self.down_quarter(half)), self.grain(grain).relu()], 1)
+        scene, grain = norm(self.down_quarter(half)), self.grain(grain).relu()
+        if self._versatile:
+            grain = grain * norm.rescale(self.grain_gate(scene)).sigmoid() * 2
+        quarter = torch.cat([scene, grain], 1)
         body = norm(self.down_eighth(quarter))
         for entry, exit_ in zip(self.block_entries, self.block_exits, strict=True):
             body = body + exit_(norm(entry(body)))
         rising = norm(self.up_quarter(_double_and_join(norm(self.narrow(body)), quarter)))
-        rising = self.up_half(_double_and_join(norm(self.strokes(rising)), half)).relu()
-        painted = F.pixel_shuffle(self.head(rising).float().sigmoid(), 2)
-        return painted, torch.cat(norm.statistics, 2)
+        rising = norm(self.strokes(rising))
+        if self._versatile:
+            rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
+            colours = self.head(norm.rescale(rising).relu()).float()
+            colours = _tinted(colours, *norm.gain_and_bias(colours.dtype))
+        else:
+            colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
+        return F.pixel_shuffle(colours.sigmoid(), 2), torch.cat(norm.statistics, 2)

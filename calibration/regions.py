@@ -1,0 +1,42 @@
+"""Where a photograph has detail, and where it has skin. Masks are at half size, from 0 to 1."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# Luma, then blue and red difference, as in BT.601.
+_OPPONENTS = torch.tensor([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
+DETAIL_CONTRAST = 0.035  # the local deviation of luma that counts as half detailed
+
+
+def opponents(rgb: Tensor) -> Tensor:
+    return torch.einsum("oc,nchw->nohw", _OPPONENTS.to(rgb), rgb).contiguous()
+
+
+def _around(mask: Tensor, side: int) -> Tensor:
+    return F.avg_pool2d(mask, side, 1, side // 2, count_include_pad=False)
+
+
+def find_detail(photos: Tensor) -> Tensor:
+    luma = opponents(F.avg_pool2d(photos, 2))[:, :1]
+    variance = (_around(luma * luma, 5) - _around(luma, 5).square()).relu()
+    return variance / (variance + DETAIL_CONTRAST**2)
+
+
+def find_skin(photos: Tensor, detail: Tensor) -> Tensor:
+    """Skin's chroma varies little between people. A beige wall has it too, but no features near."""
+    luma, blue, red = opponents(F.avg_pool2d(photos, 2)).split(1, 1)
+    shade = (luma / 0.5).clamp(0.45, 1)  # dark skin has the same hue, with less chroma
+    blue, red = blue / shade, red / shade
+    too_red = red - red.clamp(0.065, 0.16)  # from pale to ruddy, and lips
+    hue = torch.exp(-((blue + 0.055) / 0.07).square() - (too_red / 0.05).square())
+    nearby = F.interpolate(_around(F.avg_pool2d(detail, 4), 7), hue.shape[2:], mode="bilinear")
+    return _around(hue, 5) * ((nearby - 0.08) / 0.17).clamp(0, 1)
+
+
+def shaded(photos: Tensor, shading: Tensor, spared: Tensor) -> Tensor:
+    """The photographs with light and shade laid over all that is not spared."""
+    size = photos.shape[2:]
+    free = F.interpolate((1 - _around(spared, 3)).relu(), size, mode="bilinear")
+    contrast = photos[..., ::4, ::4].std((1, 2, 3), keepdim=True).clamp(min=0.1)
+    return photos + F.interpolate(shading, size, mode="bicubic") * free * contrast
