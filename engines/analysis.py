@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from engines.grain import GRAIN_CELL, MovingGrain, pixel_positions
-from engines.layout import MARGIN, Layout
+from engines.layout import BEST, MARGIN, Layout
 
 # Flow is believed only where it predicts the frame better than standing still does, and better than
 # a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
@@ -44,7 +44,8 @@ class Analyser:
         self._solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         # Finer but sparser patches than the preset: a much steadier picture for little more time.
         self._solver.setFinestScale(0)
-        self._solver.setPatchStride(6)
+        self._solver.setPatchStride(4 if layout.quality == BEST else 6)
+        self._solver.setVariationalRefinementIterations(3 if layout.quality == BEST else 0)
         self._positions = pixel_positions(rows, columns)
         self._to_graph_units = np.array([2 / columns, 2 / rows], np.float32).reshape(2, 1, 1)
         self._grain = MovingGrain(*((n + 2 * MARGIN) // GRAIN_CELL for n in layout.working_size))

@@ -10,8 +10,6 @@ from functools import cache
 from io import BytesIO
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from engines.files import write_whole
 
 log = logging.getLogger(__name__)
@@ -20,11 +18,15 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Entry:
     built: bytes
-    psnr_db: float  # against the reference
+    psnr_db: dict[str, float]  # against the reference, for each device that it was checked on
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("STREAMER_CACHE") or user_cache_path("style-streamer", False))
+    if chosen := os.environ.get("STREAMER_CACHE"):
+        return Path(chosen)
+    from platformdirs import user_cache_path  # late, so that the GPU check runs without it
+
+    return user_cache_path("style-streamer", appauthor=False)
 
 
 @cache
@@ -34,9 +36,9 @@ def _code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def entry_path(*key: object) -> Path:
+def entry_path(*key: object, suffix: str = ".engine") -> Path:
     digest = hashlib.sha256(repr((_code_digest(), *key)).encode()).hexdigest()
-    return cache_folder() / f"{digest[:32]}.engine"
+    return cache_folder() / f"{digest[:32]}{suffix}"
 
 
 def read_entry(path: Path) -> Entry | None:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from engines.errors import EngineError
 from engines.layout import Layout
-from engines.probe import probe_inputs
+from engines.probe import extreme_inputs, probe_inputs
 from engines.runtimes import Stream
 from engines.runtimes.reference import TorchRuntime
 from engines.style import Style
@@ -20,7 +21,13 @@ def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
     return 10 * math.log10(255**2 / max(error, 1e-6))
 
 
-def check_stream(stream: Stream, style: Style, layout: Layout) -> float:
+def check_stream(stream: Stream, style: Style, layout: Layout, *, extremes: bool = False) -> float:
     """The PSNR of the worst probe frame."""
     reference = TorchRuntime().load(b"", style, layout, "fp32")()
-    return min(psnr_db(stream(frame), reference(frame)) for frame in probe_inputs(style, layout))
+    frames = [*probe_inputs(style, layout), *(extreme_inputs(style, layout) if extremes else ())]
+    pairs = zip(stream.paint_all(frames), reference.paint_all(frames), strict=True)
+    worst = min(psnr_db(*pair) for pair in pairs)
+    # Bytes cannot show a NaN, but the state keeps one for ever.
+    if not all(np.isfinite(array).all() for array in stream.state().values()):
+        raise EngineError("it gives NaN or infinity")
+    return worst

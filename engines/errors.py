@@ -11,3 +11,11 @@ class UsageError(StreamerError, ValueError):
 
 class EngineError(StreamerError):
     """An engine cannot run here, or its pictures are wrong."""
+
+
+class GpuMemoryError(EngineError):
+    """The GPU has too little memory free."""
+
+    def __init__(self, free_bytes: int) -> None:
+        super().__init__(f"out of GPU memory, with {free_bytes // 2**20} MiB free")
+        self.free_bytes = free_bytes

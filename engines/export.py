@@ -2,17 +2,48 @@
 
 import io
 import warnings
+from functools import partial
+from typing import Any
 
 import onnx
 import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from engines.graph import FrameGraph
 from engines.layout import Layout
 from engines.ports import Arrays, blank_state, output_name
-from engines.probe import probe_inputs
+from engines.probe import example_inputs
 from engines.style import Style
 
 OPSET = 17
+
+
+class _Fp16Convolution(torch.autograd.Function):
+    """Sums in FP32, as tensor cores do, which on a CPU is also far faster. It exports as FP16."""
+
+    @staticmethod
+    def forward(_: Any, x: Tensor, weight: Tensor, bias: Tensor, *geometry: Any) -> Tensor:
+        return F.conv2d(x.float(), weight.float(), bias.float(), *geometry).half()
+
+    @staticmethod
+    def symbolic(graph: Any, *arguments: Any) -> Any:
+        *tensors, strides, pads, dilations, groups = arguments
+        geometry = {"strides_i": strides, "pads_i": pads * 2, "dilations_i": dilations}
+        return graph.op("Conv", *tensors, group_i=groups, **geometry)
+
+
+def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    geometry = layer.stride, layer.padding, layer.dilation, layer.groups
+    return _Fp16Convolution.apply(x, layer.weight, layer.bias, *geometry)
+
+
+def fp16_graph_on_cpu(style: Style, layout: Layout) -> FrameGraph:
+    graph = FrameGraph(style, layout, torch.float16)
+    for layer in graph.modules():
+        if isinstance(layer, nn.Conv2d) and layer.padding_mode == "zeros":
+            layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
+    return graph
 
 
 def trace_to_onnx(module: torch.nn.Module, example: Arrays, outputs: list[str]) -> onnx.ModelProto:
@@ -31,8 +62,7 @@ def trace_to_onnx(module: torch.nn.Module, example: Arrays, outputs: list[str]) 
     return onnx.load_from_string(buffer.getvalue())
 
 
-def export_graph(style: Style, layout: Layout) -> onnx.ModelProto:
-    state = blank_state(style, layout)
-    outputs = [output_name(name) for name in (*layout.plane_shapes, *state)]
-    example = next(probe_inputs(style, layout)) | state
-    return trace_to_onnx(FrameGraph(style, layout), example, outputs)
+def export_graph(style: Style, layout: Layout, *, fp16: bool = False) -> onnx.ModelProto:
+    outputs = [output_name(name) for name in (*layout.plane_shapes, *blank_state(style, layout))]
+    graph = fp16_graph_on_cpu(style, layout) if fp16 else FrameGraph(style, layout)
+    return trace_to_onnx(graph, example_inputs(style, layout), outputs)

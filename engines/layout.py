@@ -4,12 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from engines.errors import StreamerError
+from engines.errors import StreamerError, UsageError
 
-WORKING_AREA = 640 * 360
+WORKING_AREA = 640 * 360  # with a brush of 1
 MARGIN = 8  # working pixels of reflection round the frame, which hide the zero padding
 MAX_SIDE = 8192
 HISTORY_CHANNELS = 4  # painted Y, U and V, and the source's luma
+FINEST_BRUSH, BOLDEST_BRUSH = 0.5, 2.0
+BRUSHES_PER_OCTAVE = 4  # each brush needs an engine of its own, so there are few
+FAST, BEST = QUALITIES = "fast", "best"
 
 Pixels = Literal["yuv420", "rgb"]
 Size = tuple[int, int]  # rows, columns
@@ -20,11 +23,19 @@ def check_size(width: int, height: int) -> None:
         raise StreamerError(f"cannot paint {width}x{height}: sides must be 1 to {MAX_SIDE} pixels")
 
 
+def nearest_brush(brush: float) -> float:
+    if not FINEST_BRUSH <= brush <= BOLDEST_BRUSH:
+        raise UsageError(f"brush must be from {FINEST_BRUSH} to {BOLDEST_BRUSH:g}, not {brush}")
+    return 2 ** (round(math.log2(brush) * BRUSHES_PER_OCTAVE) / BRUSHES_PER_OCTAVE)
+
+
 @dataclass(frozen=True)
 class Layout:
     width: int
     height: int
     pixels: Pixels
+    brush: float = 1.0
+    quality: str = FAST
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
@@ -32,9 +43,21 @@ class Layout:
     @property
     def working_size(self) -> Size:
         """The size the generator paints at. Its area is fixed, so strokes scale with the frame."""
-        scale = math.sqrt(WORKING_AREA / (self.width * self.height))
+        scale = math.sqrt(WORKING_AREA / (self.width * self.height)) / self.brush
         rows, columns = (round(side * scale / 8) * 8 for side in (self.height, self.width))
         return max(rows, 32), max(columns, 32)
+
+    @property
+    def passes(self) -> int:
+        """At best quality a finer brush goes over the first, if the frame is large enough."""
+        shows_more = self.width * self.height > 1.25 * math.prod(self.working_size)
+        return 2 if self.quality == BEST and shows_more else 1
+
+    @property
+    def canvas_size(self) -> Size:
+        """The size of the finished painting, before it is enlarged to the frame's."""
+        rows, columns = self.working_size
+        return rows * self.passes, columns * self.passes
 
     @property
     def flow_size(self) -> Size:

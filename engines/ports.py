@@ -14,6 +14,7 @@ Arrays = dict[str, np.ndarray]
 
 DEFAULT_SMOOTHING = 0.75  # any more visibly softens the strokes on a moving picture
 MAX_CARRY = 0.95  # even at full smoothing, new paint must come through
+OTHER_STYLE = 0.1  # a relative change of the vector; the built-in styles are over 0.3 apart
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Controls:
                 raise UsageError(f"{name} must be from 0 to 1, not {value}")
 
 
+def _likeness(style: Style, last: Style | None) -> float:
+    """Another style's paint and statistics are of no use, but a slow blend should stay smooth."""
+    if last is None or last is style:
+        return 1
+    change = np.linalg.norm(style.vector - last.vector) / np.linalg.norm(style.vector)
+    return max(0, 1 - float(change) / OTHER_STYLE)
+
+
 def frame_inputs(
     layout: Layout,
     planes: list[np.ndarray],
@@ -37,10 +46,12 @@ def frame_inputs(
     style: Style,
     controls: Controls,
     motion: Motion,
+    last_style: Style | None = None,
 ) -> Arrays:
     """The graph's inputs for one frame, in its order. The state follows them."""
     shapes = layout.plane_shapes.items()
     chroma_strength = 0 if controls.keep_colors else controls.strength
+    carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _likeness(style, last_style)
     return {
         name: np.ascontiguousarray(plane).reshape(shape)
         for (name, shape), plane in zip(shapes, planes, strict=True)
@@ -48,7 +59,7 @@ def frame_inputs(
         "matrices": coding.matrices,
         "style": style.vector[None],
         "strengths": np.array([controls.strength, chroma_strength], np.float32),
-        "carry": np.array([0 if motion.cut else controls.smoothing * MAX_CARRY], np.float32),
+        "carry": np.array([carry], np.float32),
         "grain": motion.grain,
         "flow": motion.flow,
     }
@@ -56,8 +67,8 @@ def frame_inputs(
 
 def blank_state(style: Style, layout: Layout) -> Arrays:
     return {
-        "history": np.zeros((1, HISTORY_CHANNELS, *layout.working_size), np.float32),
-        "statistics": np.zeros((1, *style.vector.shape), np.float32),
+        "history": np.zeros((1, HISTORY_CHANNELS, *layout.canvas_size), np.float32),
+        "statistics": np.zeros((layout.passes, *style.vector.shape), np.float32),
     }
 
 

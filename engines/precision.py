@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from engines.style import Ranges
+
 
 class _Rewrite:
     """Copies a graph node by node, so that new nodes land in a valid order."""
@@ -55,8 +57,11 @@ def to_bf16(model: onnx.ModelProto, layers: set[str]) -> onnx.ModelProto:
     return rewrite.model
 
 
-def to_int8(model: onnx.ModelProto, ranges: dict[str, list[list[float]]]) -> onnx.ModelProto:
-    """Add Q/DQ nodes. Each input channel is scaled to fill a byte, and the weights undo that."""
+def to_int8(model: onnx.ModelProto, ranges: Ranges, *, signed: bool = False) -> onnx.ModelProto:
+    """Add Q/DQ nodes. Each input channel is scaled to fill a byte, and the weights undo that.
+
+    Inputs that are never negative gain a bit as uint8, unless the runtime needs them `signed`.
+    """
     rewrite = _Rewrite(model)
     inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
     shapes = {value.name: value.type.tensor_type.shape for value in inferred}
@@ -86,7 +91,7 @@ def to_int8(model: onnx.ModelProto, ranges: dict[str, list[list[float]]]) -> onn
         inputs = list(node.input)
         if (layer := _layer(node)) in ranges:
             bounds = np.array(ranges[layer], np.float32)
-            kind = np.int8 if bounds.min() < 0 else np.uint8
+            kind = np.int8 if signed or bounds.min() < 0 else np.uint8
             steps = np.maximum(np.abs(bounds).max(0), 1e-3) / np.iinfo(kind).max
             weight = rewrite.weights[inputs[1]] * steps[:, None, None]
             scales = np.maximum(np.abs(weight).max((1, 2, 3)), 1e-12) / 127

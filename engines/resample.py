@@ -37,27 +37,37 @@ def _bands(old: int, new: int, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
     return rows.clip(0, old - 1), (weights / weights.sum(2, keepdims=True)).astype(np.float32)
 
 
-def _resample_rows(picture: Tensor, new: int, kernel: Kernel) -> Tensor:
-    old, columns = size_of(picture)
-    if old == new:
-        return picture
-    rows, weights = (torch.tensor(a, device=picture.device) for a in _bands(old, new, kernel))
-    channels = int(picture.shape[1])
-    bands = picture.index_select(2, rows.flatten()).view(channels, *map(int, rows.shape), columns)
-    result = (weights @ bands).view(1, channels, -1, columns)
-    return result if size_of(result)[0] == new else result[:, :, :new]
+class Resampler:
+    """Resizes 1×C×H×W pictures.
 
+    It keeps its tables on the device, because a CUDA graph cannot upload them as it is captured.
+    """
 
-def _resample_columns(picture: Tensor, new: int, kernel: Kernel) -> Tensor:
-    if size_of(picture)[1] == new:
-        return picture
-    return _resample_rows(picture.transpose(2, 3), new, kernel).transpose(2, 3)
+    def __init__(self) -> None:
+        self._tables: dict[tuple[int, int, Kernel, torch.device], list[Tensor]] = {}
 
+    def __call__(self, picture: Tensor, size: Size, kernel: Kernel = "linear") -> Tensor:
+        rows, columns = size
+        # Columns need transposing, so they are done while the picture has the fewest rows.
+        if rows < size_of(picture)[0]:
+            return self._columns(self._rows(picture, rows, kernel), columns, kernel)
+        return self._rows(self._columns(picture, columns, kernel), rows, kernel)
 
-def resample(picture: Tensor, size: Size, kernel: Kernel = "linear") -> Tensor:
-    """Resize a 1×C×H×W picture."""
-    rows, columns = size
-    # Columns need transposing, so they are done while the picture has the fewest rows.
-    if rows < size_of(picture)[0]:
-        return _resample_columns(_resample_rows(picture, rows, kernel), columns, kernel)
-    return _resample_rows(_resample_columns(picture, columns, kernel), rows, kernel)
+    def _rows(self, picture: Tensor, new: int, kernel: Kernel) -> Tensor:
+        old, columns = size_of(picture)
+        if old == new:
+            return picture
+        if (key := (old, new, kernel, picture.device)) not in self._tables:
+            tables = _bands(old, new, kernel)
+            self._tables[key] = [torch.tensor(table, device=picture.device) for table in tables]
+        rows, weights = self._tables[key]
+        channels = int(picture.shape[1])
+        bands = picture.index_select(2, rows.flatten())
+        result = weights @ bands.reshape(channels, *map(int, rows.shape), columns)
+        result = result.reshape(1, channels, -1, columns)
+        return result if size_of(result)[0] == new else result[:, :, :new]
+
+    def _columns(self, picture: Tensor, new: int, kernel: Kernel) -> Tensor:
+        if size_of(picture)[1] == new:
+            return picture
+        return self._rows(picture.transpose(2, 3), new, kernel).transpose(2, 3)

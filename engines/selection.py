@@ -1,79 +1,172 @@
 """Choosing an engine, and building and checking it if the cache lacks it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
 
 from engines.cache import Entry, entry_path, read_entry, write_entry
 from engines.check import check_stream
-from engines.errors import EngineError, UsageError
-from engines.layout import Layout
-from engines.runtimes import Engine, Runtime
+from engines.errors import EngineError, GpuMemoryError, UsageError
+from engines.layout import BEST, FAST, QUALITIES, Layout, Pixels, nearest_brush
+from engines.memory import what_would_fit
+from engines.runtimes import Engine, Runtime, Stream, nvidia
+from engines.runtimes.cuda import CudaRuntime
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
 from engines.runtimes.reference import TorchRuntime
+from engines.runtimes.tensorrt_gpu import TensorRtRuntime
+from engines.runtimes.torch_tensorrt_gpu import TorchTensorRtRuntime
 from engines.style import Style
 
 log = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
+
 AUTO = "auto"
 REFERENCE = "torch"
-RUNTIMES: dict[str, Callable[[], Runtime]] = {  # fastest first
+RUNTIMES: dict[str, type[Runtime]] = {  # in order of preference
+    "tensorrt": TensorRtRuntime,
+    "torch-tensorrt": TorchTensorRtRuntime,
+    "cuda": CudaRuntime,
     "openvino": OpenVinoRuntime,
     REFERENCE: TorchRuntime,
 }
-PRECISIONS = ("int8", "bf16", "fp32")
+PRECISIONS = ("int8", "fp16", "bf16", "fp32")
+CALIBRATED_PRECISIONS = ("int8", "bf16")
 DEFAULT_MIN_PSNR_DB = 35.0
 NAMED_MIN_PSNR_DB = 25.0  # a precision asked for by name may be rougher, but not broken
 
 
-def check_choice(engine: str, precision: str) -> None:
-    for kind, name, known in (("engine", engine, RUNTIMES), ("precision", precision, PRECISIONS)):
-        if name != AUTO and name not in known:
-            raise UsageError(f"unknown {kind} '{name}': choose {', '.join([AUTO, *known])}")
+@dataclass(frozen=True)
+class Choice:
+    """The settings that need another engine when they change."""
+
+    engine: str = AUTO
+    precision: str = AUTO
+    quality: str = AUTO
+    brush: float = 1.0
+
+    def __post_init__(self) -> None:
+        nearest_brush(self.brush)
+        for kind, known in ("engine", RUNTIMES), ("precision", PRECISIONS), ("quality", QUALITIES):
+            if (name := getattr(self, kind)) not in (AUTO, *known):
+                raise UsageError(f"unknown {kind} '{name}': choose {', '.join([AUTO, *known])}")
+
+    def layout(self, runtime: Runtime, width: int, height: int, pixels: Pixels) -> Layout:
+        usual = BEST if runtime.on_gpu else FAST
+        quality = usual if self.quality == AUTO else self.quality
+        return Layout(width, height, pixels, nearest_brush(self.brush), quality)
 
 
-def _checked_engine(
-    name: str, runtime: Runtime, style: Style, layout: Layout, precision: str, min_psnr_db: float
-) -> Engine:
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    runtime: Runtime
+    style: Style
+    layout: Layout
+    precision: str
+    min_psnr_db: float
+
+    @property
+    def path(self) -> Path:
+        runtime = self.runtime
+        device = None if runtime.portable else runtime.device
+        made_by = self.name, runtime.library, device, runtime.precisions
+        return entry_path(self.style.network.digest, self.layout, self.precision, made_by)
+
+    @contextmanager
+    def _advising(self) -> Iterator[None]:
+        try:
+            yield
+        except GpuMemoryError as error:
+            raise EngineError(
+                f"{error}; {what_would_fit(self.layout, error.free_bytes)}"
+            ) from error
+
+    def build(self) -> Entry:
+        """From the cache, or else into it, unchecked."""
+        if (entry := read_entry(self.path)) is None:
+            log.info("compiling for %dx%d, once", self.layout.width, self.layout.height)
+            with self._advising():
+                entry = Entry(self.runtime.build(self.style, self.layout, self.precision), {})
+            write_entry(self.path, entry)
+        return entry
+
+    def _load(self, built: bytes) -> Engine:
+        with self._advising():
+            opener = self.runtime.load(built, self.style, self.layout, self.precision)
+
+        def open_stream() -> Stream:
+            with self._advising():
+                return opener()
+
+        return Engine(self.name, self.precision, self.layout, open_stream)
+
+    def checked_engine(self) -> Engine:
+        if self.runtime.obstacle:
+            raise EngineError(self.runtime.obstacle)
+        if self.name == REFERENCE:
+            return self._load(b"")
+        entry, device = self.build(), self.runtime.device
+        engine = self._load(entry.built)
+        if (psnr_db := entry.psnr_db.get(device)) is None:
+            extremes = self.precision == "fp16"
+            psnr_db = check_stream(engine.open_stream(), self.style, self.layout, extremes=extremes)
+            write_entry(self.path, replace(entry, psnr_db=entry.psnr_db | {device: psnr_db}))
+        if psnr_db < self.min_psnr_db:
+            needs = f"and needs {self.min_psnr_db:.0f}"
+            raise EngineError(f"{self.precision} is {psnr_db:.1f} dB from the reference, {needs}")
+        return engine
+
+
+def _check_precision(runtime: Runtime, style: Style, precision: str) -> None:
     if precision not in runtime.precisions:
         raise EngineError(f"no {precision} here, only {', '.join(runtime.precisions)}")
-    if precision != "fp32" and not style.int8_ranges:
+    if precision in CALIBRATED_PRECISIONS and not style.network.int8_ranges:
         raise EngineError(f"style '{style.name}' is not calibrated for {precision}")
-    if name == REFERENCE:
-        return Engine(name, precision, runtime.load(b"", style, layout, precision))
-    path = entry_path(style.digest, layout, runtime.description, runtime.precisions, precision)
-    entry = read_entry(path)
-    if entry is None:
-        log.info("compiling %s for %dx%d, once", style.name, layout.width, layout.height)
-        built = runtime.build(style, layout, precision)
-        entry = Entry(
-            built, check_stream(runtime.load(built, style, layout, precision)(), style, layout)
-        )
-        write_entry(path, entry)
-    if entry.psnr_db < min_psnr_db:
-        raise EngineError(
-            f"{precision} is {entry.psnr_db:.1f} dB from the reference, and needs {min_psnr_db:.0f}"
-        )
-    return Engine(name, precision, runtime.load(entry.built, style, layout, precision))
 
 
-def load_engine(style: Style, layout: Layout, engine: str = AUTO, precision: str = AUTO) -> Engine:
-    """The fastest engine that passes its check. Whatever is named never falls back."""
-    check_choice(engine, precision)
-    min_psnr_db = DEFAULT_MIN_PSNR_DB if precision == AUTO else NAMED_MIN_PSNR_DB
-    refusals: list[str] = []
-    for name in RUNTIMES if engine == AUTO else [engine]:
+def first_that_works(
+    attempt: Callable[[Candidate], Result],
+    style: Style,
+    frame: tuple[int, int, Pixels],
+    choice: Choice,
+) -> Result:
+    """Try the engines and precisions in order. Whatever is named never falls back."""
+    names = [choice.engine]
+    if choice.engine == AUTO:
+        names = [name for name, kind in RUNTIMES.items() if not kind.on_gpu or nvidia.has_gpu()]
+    min_psnr_db = DEFAULT_MIN_PSNR_DB if choice.precision == AUTO else NAMED_MIN_PSNR_DB
+    refusals: dict[str, None] = {}  # in order, without repeats
+    for name in names:
         try:
             runtime = RUNTIMES[name]()
         except EngineError as error:
-            refusals.append(f"{name}: {error}")
+            refusals[f"{name}: {error}"] = None
             continue
-        for candidate in runtime.precisions if precision == AUTO else [precision]:
+        layout = choice.layout(runtime, *frame)
+        for precision in runtime.precisions if choice.precision == AUTO else [choice.precision]:
             try:
-                chosen = _checked_engine(name, runtime, style, layout, candidate, min_psnr_db)
+                _check_precision(runtime, style, precision)
+                result = attempt(Candidate(name, runtime, style, layout, precision, min_psnr_db))
             except EngineError as error:
-                refusals.append(f"{name}: {error}")
+                refusals[f"{name}: {error}"] = None
                 continue
             if refusals:
-                log.warning("using %s %s (%s)", name, candidate, "; ".join(refusals))
-            return chosen
+                log.warning("using %s %s (%s)", name, precision, "; ".join(refusals))
+            return result
     raise EngineError("; ".join(refusals))
+
+
+def start_stream(
+    style: Style, frame: tuple[int, int, Pixels], choice: Choice
+) -> tuple[Engine, Stream]:
+    """The fastest engine that passes its check, for frames of this width, height and kind."""
+
+    def start(candidate: Candidate) -> tuple[Engine, Stream]:
+        engine = candidate.checked_engine()
+        return engine, engine.open_stream()  # where a GPU finds out if it has the memory
+
+    return first_that_works(start, style, frame, choice)

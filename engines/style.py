@@ -1,8 +1,9 @@
-"""Style files: a generator's weights and a style vector, in one safetensors file."""
+"""Style files: one generator's weights and a vector for each of its styles, as safetensors."""
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,10 +14,42 @@ from safetensors.numpy import save
 from engines.errors import UsageError
 from engines.files import check_format_version, write_whole
 
-FORMAT_VERSION = 1
-DEFAULT_STYLE = "starry-night"
-BUILT_IN_FOLDER = Path(__file__).parent / "styles"
+FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
+
+# For each convolution that may run in INT8: the lows, then the highs, of its input channels.
+Ranges = dict[str, list[list[float]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    architecture: str
+    settings: dict[str, int]
+    weights: dict[str, np.ndarray]
+    int8_ranges: Ranges = field(default_factory=dict)
+
+    @cached_property
+    def weights_digest(self) -> str:
+        """The same for styles that can be blended."""
+        return hashlib.sha256(self.architecture.encode() + save(_stored(self))).hexdigest()
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for styles that one engine can paint."""
+        described = json.dumps(
+            [self.weights_digest, self.settings, self.int8_ranges], sort_keys=True
+        )
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    def covering(self, others: Sequence[Ranges]) -> "Network":
+        """This network, with ranges wide enough for each of `others`."""
+        if all(ranges == self.int8_ranges for ranges in others):
+            return self
+        widest = {}
+        for layer in set.intersection(*map(set, others)):
+            lows, highs = np.stack([ranges[layer] for ranges in others], 1)
+            widest[layer] = [lows.min(0).tolist(), highs.max(0).tolist()]
+        return replace(self, int8_ranges=widest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,69 +57,49 @@ class Style:
     name: str
     family: str
     credit: str
-    architecture: str
-    settings: dict[str, int]
-    weights: dict[str, np.ndarray]
+    network: Network
     vector: np.ndarray
-    # For each convolution that may run in INT8: the lows, then the highs, of its input channels.
-    int8_ranges: dict[str, list[list[float]]] = field(default_factory=dict)
-
-    @cached_property
-    def digest(self) -> str:
-        """Identifies everything that changes the picture."""
-        described = json.dumps([self.architecture, self.settings, self.int8_ranges], sort_keys=True)
-        return hashlib.sha256(described.encode() + save(self._tensors())).hexdigest()
-
-    def _tensors(self) -> dict[str, np.ndarray]:
-        tensors = {f"network.{name}": weight for name, weight in self.weights.items()}
-        tensors["vector"] = self.vector
-        return {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-
-    def save(self, path: Path) -> None:
-        metadata = {
-            "format_version": str(FORMAT_VERSION),
-            "family": self.family,
-            "credit": self.credit,
-            "architecture": self.architecture,
-            "settings": json.dumps(self.settings),
-            "int8_ranges": json.dumps(self.int8_ranges),
-        }
-        write_whole(path, save(self._tensors(), metadata))
 
 
-def read_style(path: Path) -> Style:
+def _stored(network: Network) -> dict[str, np.ndarray]:
+    return {f"network.{name}": np.ascontiguousarray(w) for name, w in network.weights.items()}
+
+
+def write_styles(path: Path, styles: Sequence[Style]) -> None:
+    """Save styles that share a network."""
+    network = styles[0].network
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "family": styles[0].family,
+        "credits": json.dumps({style.name: style.credit for style in styles}),
+        "architecture": network.architecture,
+        "settings": json.dumps(network.settings),
+        "int8_ranges": json.dumps(network.int8_ranges),
+    }
+    vectors = {f"vector.{style.name}": np.ascontiguousarray(style.vector) for style in styles}
+    write_whole(path, save(_stored(network) | vectors, metadata))
+
+
+def read_styles(path: Path) -> list[Style]:
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}
             check_format_version(path, metadata, FORMAT_VERSION)
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-        return Style(
-            name=path.stem,
-            family=metadata["family"],
-            credit=metadata["credit"],
-            architecture=metadata["architecture"],
-            settings=json.loads(metadata["settings"]),
-            vector=tensors.pop("vector"),
-            weights={name.removeprefix("network."): tensor for name, tensor in tensors.items()},
-            int8_ranges=json.loads(metadata["int8_ranges"]),
+        if metadata["format_version"] == "1":  # one style, named by its file
+            metadata["credits"] = json.dumps({path.stem: metadata["credit"]})
+            tensors[f"vector.{path.stem}"] = tensors.pop("vector")
+        credits = json.loads(metadata["credits"])
+        vectors = {name: tensors.pop(f"vector.{name}") for name in credits}
+        network = Network(
+            metadata["architecture"],
+            json.loads(metadata["settings"]),
+            {name.removeprefix("network."): tensor for name, tensor in tensors.items()},
+            json.loads(metadata["int8_ranges"]),
         )
+        family = metadata["family"]
+        return [Style(name, family, credits[name], network, vectors[name]) for name in credits]
     except UsageError:
         raise
-    except (SafetensorError, KeyError, ValueError) as error:
+    except (SafetensorError, KeyError, ValueError, TypeError) as error:
         raise UsageError(f"{path} is not a style file, or is damaged") from error
-
-
-def built_in_styles() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"))}
-
-
-def find_style(name_or_path: str | Path) -> Style:
-    """Open a built-in style by name ("Starry Night" will do), or a style file."""
-    built_in = built_in_styles()
-    name = "-".join(str(name_or_path).lower().replace("_", " ").split())
-    path = built_in.get(name, Path(name_or_path).expanduser())
-    if not path.is_file():
-        raise UsageError(
-            f"unknown style '{name_or_path}': choose {', '.join(built_in)} or a style file"
-        )
-    return read_style(path)

@@ -6,20 +6,24 @@ import signal
 import sys
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
 
 from engines.cache import cache_folder
+from engines.catalogue import DEFAULT_STYLE, built_in_styles, find_style
 from engines.errors import StreamerError, UsageError
+from engines.layout import Pixels
 from engines.ports import DEFAULT_SMOOTHING
-from engines.selection import AUTO, PRECISIONS, RUNTIMES
-from engines.style import DEFAULT_STYLE, built_in_styles, read_style
+from engines.selection import AUTO, PRECISIONS, RUNTIMES, Choice
 from streamer import jobs
+from streamer.compiling import compile_engine
 from streamer.doctor import examine
-from streamer.media.segments import DEFAULT_CRF
+from streamer.media.encoders import DEFAULT_CRF
 from streamer.progress import progress_bar
+from streamer.sizes import parse_size
 
 INTERRUPTED = 130
 
@@ -30,6 +34,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+STYLE_HELP = "A name from `streamer styles`, a file, or a blend such as udnie:0.7,mosaic:0.3."
+Brush = Annotated[float, Option(help="The size of the strokes, from 0.5, fine, to 2, bold.")]
+Quality = Annotated[str, Option(help=f"fast, best, or {AUTO}: best for a GPU or a still.")]
+EngineName = Annotated[str, Option(help=f"{AUTO}, {', '.join(RUNTIMES)}.")]
+Precision = Annotated[str, Option(help=f"{AUTO}, {', '.join(PRECISIONS)}.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -53,7 +62,7 @@ def stylize(
     output: Annotated[
         str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov or .mkv; or .png, .jpg or .webp.")
     ],
-    style: Annotated[str, Option(help="A name from `streamer styles`, or a file.")] = DEFAULT_STYLE,
+    style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
     strength: Annotated[float, Option(help="From 0, the source, to 1.")] = 1.0,
     smoothing: Annotated[
         float, Option(help="From 0, each frame alone, to 1, the steadiest.")
@@ -61,8 +70,11 @@ def stylize(
     keep_colors: Annotated[
         bool, Option("--keep-colors", help="Paint in the source's own colours.")
     ] = False,
-    engine: Annotated[str, Option(help=f"{AUTO}, {', '.join(RUNTIMES)}.")] = AUTO,
-    precision: Annotated[str, Option(help=f"{AUTO}, {', '.join(PRECISIONS)}.")] = AUTO,
+    brush: Brush = 1.0,
+    quality: Quality = AUTO,
+    size: Annotated[str | None, Option(help="Scale to 720p, say, or to fit in WxH.")] = None,
+    engine: EngineName = AUTO,
+    precision: Precision = AUTO,
     crf: Annotated[int, Option(help="H.264 quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
     overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace OUTPUT.")] = False,
     as_json: Json = False,
@@ -77,6 +89,9 @@ def stylize(
                 strength=strength,
                 smoothing=smoothing,
                 keep_colors=keep_colors,
+                brush=brush,
+                quality=quality,
+                size=size,
                 engine=engine,
                 precision=precision,
                 crf=crf,
@@ -93,15 +108,43 @@ def stylize(
         print(f"{report.output}: {count}{report.seconds:.1f} s, {how}", file=sys.stderr)
 
 
+@app.command("compile")
+def compile_(
+    style: Annotated[str, Argument(metavar="STYLE", help=STYLE_HELP)] = DEFAULT_STYLE,
+    size: Annotated[str, Option(help="The frames' size: WxH, or 720p for 1280x720.")] = "720p",
+    engine: EngineName = AUTO,
+    precision: Precision = AUTO,
+    brush: Brush = 1.0,
+    quality: Quality = AUTO,
+    rgb: Annotated[bool, Option("--rgb", help="For arrays and stills, not for video.")] = False,
+    onnx: Annotated[Path | None, Option(help="Also write the graph to this file.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace that file.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Build an engine ahead of time. One serves all the built-in styles."""
+    frame, choice = parse_size(size), Choice(engine, precision, quality, brush)
+    pixels: Pixels = "rgb" if rgb else "yuv420"
+    shape = frame.width, frame.height, pixels
+    built = compile_engine(find_style(style), shape, choice, onnx and onnx.expanduser(), overwrite)
+    if as_json:
+        print(json.dumps(asdict(built), default=str))
+    else:
+        state = f"unchecked, as {built.unchecked_because}" if built.unchecked_because else "checked"
+        print(
+            f"{built.path}: {built.engine} {built.precision} {built.quality}, {state}",
+            file=sys.stderr,
+        )
+
+
 @app.command()
 def styles(as_json: Json = False) -> None:
     """List the built-in styles."""
-    found = [read_style(path) for path in built_in_styles().values()]
+    found = built_in_styles().values()
     if as_json:
         print(json.dumps([{"name": s.name, "family": s.family, "credit": s.credit} for s in found]))
     else:
         for style in found:
-            print(f"{style.name:<16}{style.family:<6}{style.credit}")
+            print(f"{style.name:<18}{style.family:<6}{style.credit}")
 
 
 @app.command()
@@ -109,8 +152,7 @@ def doctor() -> None:
     """List the engines and encoders, and how to get those that are missing."""
     for finding in examine():
         state = "ok" if finding.works else "missing"
-        print(f"{finding.kind:<9}{finding.name:<10}{state:<9}{finding.detail}")
-    print("This version has no GPU engine: it paints on the CPU, with or without an NVIDIA card.")
+        print(f"{finding.kind:<9}{finding.name:<16}{state:<9}{finding.detail}")
     print(f"Compiled engines are cached in {cache_folder()}")
 
 

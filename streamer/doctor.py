@@ -8,11 +8,13 @@ from PIL import features
 
 from engines.errors import EngineError
 from engines.selection import RUNTIMES
-from streamer.media import segments, sound
+from streamer.media import sound
+from streamer.media.encoders import NVENC, X264, file_encoder
 
 PYAV_ADVICE = (
     "this PyAV's FFmpeg lacks it; `pip install --force-reinstall --only-binary av 'av<19'`"
 )
+NVENC_ADVICE = "it needs an NVIDIA card that has an encoder; x264 is used instead"
 PILLOW_ADVICE = "this Pillow lacks it; `pip install --force-reinstall --only-binary pillow pillow`"
 
 
@@ -30,10 +32,15 @@ def examine() -> Iterator[Finding]:
             runtime = make_runtime()
         except EngineError as error:
             yield Finding("engine", name, False, str(error))
+            continue
+        if runtime.obstacle:
+            detail = f"{runtime.obstacle}; {runtime.library} can still compile"
         else:
-            precisions = ", ".join(runtime.precisions)
-            yield Finding("engine", name, True, f"{precisions}; {runtime.description}")
-    for name, use in ((segments.ENCODER, "H.264 video"), (sound.ENCODER, "converted sound")):
+            detail = f"{', '.join(runtime.precisions)}; {runtime.library} on {runtime.device}"
+        yield Finding("engine", name, not runtime.obstacle, detail)
+    works = file_encoder(1280, 720).name == NVENC
+    yield Finding("encoder", NVENC, works, "H.264 video" if works else NVENC_ADVICE)
+    for name, use in ((X264, "H.264 video"), (sound.ENCODER, "converted sound")):
         works = name in av.codecs_available
         yield Finding("encoder", name, works, use if works else PYAV_ADVICE)
     for name, feature in (("png", "zlib"), ("jpeg", "jpg"), ("webp", "webp")):

@@ -12,24 +12,27 @@ import numpy as np
 from PIL import Image
 
 from engines.analysis import Motion
+from engines.catalogue import DEFAULT_STYLE, find_style
 from engines.errors import UsageError
-from engines.layout import Layout
+from engines.layout import BEST, check_size
 from engines.pictures import read_picture
 from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.runtimes import Engine
-from engines.selection import AUTO, REFERENCE
-from engines.style import DEFAULT_STYLE, find_style
+from engines.selection import AUTO, REFERENCE, Choice
 from streamer.destination import Destination
 from streamer.failures import explained
 from streamer.media.assembly import assemble
 from streamer.media.containers import CONTAINERS, open_input
+from streamer.media.encoders import DEFAULT_CRF, MAX_CRF
 from streamer.media.frames import Frame
+from streamer.media.nvdec import hardware_decoder
 from streamer.media.reader import VideoReader
-from streamer.media.segments import DEFAULT_CRF, MAX_CRF, SegmentWriter
+from streamer.media.segments import SegmentWriter
 from streamer.media.stills import STILL_FORMATS, is_still, write_still
 from streamer.painting import Painting, Settings, start_rgb_painting
 from streamer.pipeline import run_pipeline
 from streamer.reports import Interrupted, Report
+from streamer.sizes import FrameSize, parse_size
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +48,9 @@ def stylize(
     strength: float = 1.0,
     smoothing: float = DEFAULT_SMOOTHING,
     keep_colors: bool = False,
+    brush: float = 1.0,
+    quality: str = AUTO,
+    size: str | None = None,
     engine: str = AUTO,
     precision: str = AUTO,
     crf: int = DEFAULT_CRF,
@@ -55,7 +61,8 @@ def stylize(
     started = time.perf_counter()
     source, output = Path(source).expanduser(), Path(output).expanduser()
     controls = Controls(strength, smoothing, keep_colors)
-    settings = Settings(find_style(style), controls, engine, precision)
+    settings = Settings(find_style(style), controls, Choice(engine, precision, quality, brush))
+    frame_size = None if size is None else parse_size(size)
     if not 0 <= crf <= MAX_CRF:
         raise UsageError(f"crf must be from 0 to {MAX_CRF}, not {crf}")
     with _reading(source):
@@ -66,12 +73,14 @@ def stylize(
         destination = Destination(output, source, overwrite)
     with destination.claimed():
         if still:
-            frames, used = 1, _paint_still(source, destination, settings)
+            frames, used = 1, _paint_still(source, destination, settings, frame_size)
         else:
-            with _reading(source), open_input(source) as container:
-                job = _VideoJob(VideoReader(container, source), destination, settings, crf)
+            with _reading(source), open_input(source, hardware_decoder(source)) as container:
+                reader = VideoReader(container, source, frame_size)
+                job = _VideoJob(reader, destination, settings, crf)
                 frames, used = job.run(progress), job.painting.engine
-    return Report(output, frames, time.perf_counter() - started, used.name, used.precision)
+    seconds = time.perf_counter() - started
+    return Report(output, frames, seconds, used.name, used.precision, used.layout.quality)
 
 
 def _reading(source: Path) -> AbstractContextManager[None]:
@@ -84,14 +93,22 @@ def _format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Forma
     return chosen
 
 
-def _paint_still(source: Path, destination: Destination, settings: Settings) -> Engine:
+def _paint_still(
+    source: Path, destination: Destination, settings: Settings, size: FrameSize | None
+) -> Engine:
     still_format = _format_for(destination.path, STILL_FORMATS, "a picture")
     with _reading(source):
         picture = read_picture(source)
-    if settings.engine == settings.precision == AUTO:
-        # For one frame, compiling for its size takes longer than painting it.
-        settings = replace(settings, engine=REFERENCE)
-    painting = start_rgb_painting(settings, *picture.size)
+    if size:
+        check_size(*size.fit(*picture.size))
+        picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
+    # For one frame, compiling for its size takes longer than painting it at the best quality.
+    choice = settings.choice
+    if choice.engine == choice.precision == AUTO:
+        choice = replace(choice, engine=REFERENCE)
+    if choice.quality == AUTO:
+        choice = replace(choice, quality=BEST)
+    painting = start_rgb_painting(replace(settings, choice=choice), *picture.size)
     planes = [np.asarray(picture.convert("RGB"))]
     painted = Image.fromarray(painting.paint(planes, painting.analyse(planes))[0])
     if picture.mode == "RGBA":
@@ -108,11 +125,12 @@ class _VideoJob:
     ) -> None:
         self._reader, self._destination, shape = reader, destination, reader.shape
         self._kind = _format_for(destination.path, CONTAINERS, "a video")
-        layout = Layout(shape.width, shape.height, "yuv420")
-        self.painting = Painting(settings, layout, shape.colours.coding)
+        self.painting = Painting(
+            settings, (shape.width, shape.height, "yuv420"), shape.colours.coding
+        )
         self._segments = SegmentWriter(destination.folder, shape, crf)
-        if self._segments.size != (shape.width, shape.height):
-            log.warning("padded to %dx%d, because H.264 needs even sides", *self._segments.size)
+        if shape.even_size != (shape.width, shape.height):
+            log.warning("padded to %dx%d, because H.264 needs even sides", *shape.even_size)
 
     def run(self, progress: Progress | None) -> int:
         """Return the number of frames."""
@@ -126,7 +144,7 @@ class _VideoJob:
 
         with closing(self._segments):
             try:
-                run_pipeline(self._capture(), self._paint, encode)
+                run_pipeline(self._capture(), self.painting.paint_all, encode)
                 with self._destination.writing():
                     self._segments.finish_segment()
                     self._assemble(partial=False)
@@ -143,10 +161,6 @@ class _VideoJob:
     def _capture(self) -> Iterator[tuple[Frame, Motion]]:
         for frame in self._reader:
             yield frame, self.painting.analyse(frame.planes)
-
-    def _paint(self, captured: tuple[Frame, Motion]) -> Frame:
-        frame, motion = captured
-        return replace(frame, planes=self.painting.paint(frame.planes, motion))
 
     def _assemble(self, *, partial: bool) -> None:
         assemble(self._segments, self._reader, self._destination.draft, self._kind, partial=partial)

@@ -51,7 +51,7 @@ class _Channel(Generic[Item]):
 
 def run_pipeline(
     source: Iterable[Captured],
-    stage: Callable[[Captured], Painted],
+    stage: Callable[[Iterable[Captured]], Iterable[Painted]],
     sink: Callable[[Painted], None],
 ) -> None:
     """Pass every item through, in order, with `stage` on the calling thread.
@@ -91,7 +91,7 @@ def run_pipeline(
     def stylize() -> None:
         endings.append(start("capture", lambda: captured.send_all(source)))
         endings.append(start("encoder", encode))
-        painted.send_all(map(stage, captured))
+        painted.send_all(stage(captured))
 
     guarded(stylize)
     # The caller is about to close what these threads use, so not even Ctrl-C may skip the wait.

@@ -11,6 +11,7 @@ class Report:
     seconds: float  # the whole call, with loading or compiling the engine
     engine: str
     precision: str
+    quality: str
 
     @property
     def fps(self) -> float:

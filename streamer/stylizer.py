@@ -1,14 +1,15 @@
 """`Stylizer`: painting RGB arrays."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from engines.catalogue import DEFAULT_STYLE, find_style
 from engines.errors import UsageError
 from engines.ports import DEFAULT_SMOOTHING, Controls
-from engines.selection import AUTO
-from engines.style import DEFAULT_STYLE, find_style
+from engines.selection import AUTO, Choice
 from streamer.painting import Painting, Settings, start_rgb_painting
 
 
@@ -22,11 +23,15 @@ class Stylizer:
         strength: float = 1.0,
         smoothing: float = DEFAULT_SMOOTHING,
         keep_colors: bool = False,
+        brush: float = 1.0,
+        quality: str = AUTO,
         engine: str = AUTO,
         precision: str = AUTO,
     ) -> None:
         controls = Controls(strength, smoothing, keep_colors)
-        self._settings = Settings(find_style(style), controls, engine, precision)
+        self._settings = Settings(
+            find_style(style), controls, Choice(engine, precision, quality, brush)
+        )
         self._painting: Painting | None = None
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
@@ -36,10 +41,31 @@ class Stylizer:
             raise UsageError(f"a frame must be H×W×3 uint8, not {rgb.shape} {rgb.dtype}")
         height, width, _ = rgb.shape
         painting = self._painting
-        if painting is None or (painting.layout.width, painting.layout.height) != (width, height):
+        if painting is None or painting.size != (width, height):
             painting = self._painting = start_rgb_painting(self._settings, width, height)
         planes = [np.ascontiguousarray(rgb)]
         return painting.paint(planes, painting.analyse(planes))[0]
+
+    def change(
+        self,
+        style: str | Path | None = None,
+        *,
+        strength: float | None = None,
+        smoothing: float | None = None,
+        keep_colors: bool | None = None,
+    ) -> None:
+        """From the next frame on. Only a style with another network needs a new engine."""
+        old = self._settings
+        given = {"strength": strength, "smoothing": smoothing, "keep_colors": keep_colors}
+        changed: dict[str, Any] = {
+            name: value for name, value in given.items() if value is not None
+        }
+        new_style = old.style if style is None else find_style(style)
+        self._settings = Settings(new_style, replace(old.controls, **changed), old.choice)
+        if self._painting and self._settings.shares_engine_with(old):
+            self._painting.settings = self._settings
+        else:
+            self._painting = None
 
     def reset(self) -> None:
         """Forget the frames so far, as after a seek."""

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from media import write_clip
 
-from engines.style import find_style
+from engines.catalogue import find_style
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")

@@ -51,5 +51,6 @@ def test_doctor_lists_what_works():
 
 def test_doctor_says_how_to_get_what_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
-    [missing] = [finding for finding in examine() if not finding.works]
+    [missing] = [finding for finding in examine() if finding.name == "openvino"]
+    assert not missing.works
     assert "pip install openvino" in missing.detail

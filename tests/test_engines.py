@@ -11,19 +11,33 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engines.catalogue import built_in_styles, find_style
 from engines.check import check_stream
 from engines.errors import EngineError
 from engines.layout import Layout
 from engines.probe import probe_inputs
-from engines.resample import resample
+from engines.resample import Resampler
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
-from engines.selection import load_engine
-from engines.style import built_in_styles, find_style
+from engines.selection import Choice, start_stream
 
 LAYOUT = Layout(320, 180, "yuv420")
 
 
-@pytest.mark.parametrize("layout", [Layout(161, 121, "yuv420"), Layout(900, 1300, "rgb")])
+def load_engine(style, layout, engine="auto", precision="auto"):
+    choice = Choice(engine, precision, layout.quality, layout.brush)
+    return start_stream(style, (layout.width, layout.height, layout.pixels), choice)[0]
+
+
+def with_ranges_times(factor, style):
+    ranges = {
+        name: (np.array(r) * factor).tolist() for name, r in style.network.int8_ranges.items()
+    }
+    return replace(style, network=replace(style.network, int8_ranges=ranges))
+
+
+@pytest.mark.parametrize(
+    "layout", [Layout(161, 121, "yuv420"), Layout(900, 1300, "rgb", 2, "best")]
+)
 @pytest.mark.parametrize(("precision", "least_db"), [("int8", 35), ("bf16", 45), ("fp32", 65)])
 def test_openvino_agrees_with_the_reference(style, layout, precision, least_db):
     if precision not in OpenVinoRuntime().precisions:
@@ -34,12 +48,13 @@ def test_openvino_agrees_with_the_reference(style, layout, precision, least_db):
 
 @pytest.mark.parametrize("name", built_in_styles())
 def test_every_built_in_style_runs_in_int8(name):
-    assert load_engine(find_style(name), LAYOUT).precision == "int8"
+    engine = load_engine(find_style(name), LAYOUT)
+    assert engine.precision == "int8"
+    assert check_stream(engine.open_stream(), find_style(name), LAYOUT) > 35
 
 
 def test_a_precision_that_strays_is_refused_with_the_reason(style, caplog):
-    narrow = {name: (np.array(r) / 30).tolist() for name, r in style.int8_ranges.items()}
-    miscalibrated = replace(style, int8_ranges=narrow)
+    miscalibrated = with_ranges_times(1 / 30, style)
     assert load_engine(miscalibrated, LAYOUT).precision != "int8"
     assert "dB from the reference" in caplog.text
     with pytest.raises(EngineError, match="dB from the reference"):
@@ -80,7 +95,8 @@ def test_the_cache_is_used_and_mended(style, tmp_path, monkeypatch, caplog):
         file.seek(100_000)
         file.write(b"damage")
     assert compiles(style)
-    assert compiles(replace(style, vector=style.vector * 1.01))
+    assert not compiles(find_style("udnie:1,mosaic:2"))
+    assert compiles(with_ranges_times(1.01, style))
 
 
 def test_an_unwritable_cache_is_only_a_notice(style, tmp_path, monkeypatch, caplog):
@@ -115,6 +131,7 @@ def test_a_warm_start_imports_no_torch_and_tells_nobody(style, clip, tmp_path):
 
 @given(sizes=st.tuples(*[st.integers(1, 150)] * 4))
 def test_resampling_agrees_with_torch(sizes):
+    resample = Resampler()
     picture = torch.rand(1, 2, *sizes[:2], generator=torch.Generator().manual_seed(0))
     # We repeat the border where torch reweights it; repeated padding makes the two agree.
     rows, columns = sizes[:2]

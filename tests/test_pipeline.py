@@ -1,5 +1,6 @@
 import time
 from fractions import Fraction
+from functools import partial
 from itertools import count, pairwise
 
 import pytest
@@ -13,7 +14,7 @@ from streamer.pipeline import QUEUE_FRAMES, run_pipeline
 @given(st.lists(st.none() | st.integers(), max_size=40))
 def test_every_item_arrives_in_order(items):
     received = []
-    run_pipeline(items, repr, received.append)
+    run_pipeline(items, partial(map, repr), received.append)
     assert received == list(map(repr, items))
 
 
@@ -30,7 +31,7 @@ def test_an_error_anywhere_ends_an_endless_run(place, at, kind):
 
     capture, stage, sink = (failing if index == place else int for index in range(3))
     with pytest.raises(kind, match="the cause"):
-        run_pipeline(map(capture, count()), stage, sink)
+        run_pipeline(map(capture, count()), partial(map, stage), sink)
 
 
 def test_a_slow_sink_holds_the_source_back():
@@ -40,7 +41,7 @@ def test_a_slow_sink_holds_the_source_back():
         time.sleep(0.005)
         leads.append(len(read) - item)
 
-    run_pipeline((read.append(n) or n for n in range(50)), int, sink)
+    run_pipeline((read.append(n) or n for n in range(50)), iter, sink)
     assert max(leads) <= 2 * QUEUE_FRAMES + 3
 
 

@@ -180,3 +180,24 @@ def test_ordinary_names(clip, tmp_path, monkeypatch, name):
     shutil.copy(clip, name)
     streamer.stylize(name, f"new {name}")
     assert len(read_frames(tmp_path / f"new {name}")) == 12
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [("90p", (160, 90)), ("200 X 200", (200, 112)), ("360P", (640, 360))]
+)
+def test_size_scales_video_and_stills_and_keeps_their_shape(clip, tmp_path, size, expected):
+    [first, *_] = read_frames(
+        streamer.stylize(clip, tmp_path / "out.mp4", size=size, engine="torch").output
+    )
+    assert (first.width, first.height) == expected
+    first.to_image().resize((320, 180)).save(tmp_path / "in.png")
+    [still] = read_frames(
+        streamer.stylize(tmp_path / "in.png", tmp_path / "out.png", size=size).output
+    )
+    assert (still.width, still.height) == expected
+
+
+@pytest.mark.parametrize("size", ["", "720", "0x0", "9000x100", "big"])
+def test_a_bad_size_is_refused(clip, tmp_path, size):
+    with pytest.raises(streamer.UsageError, match="size must be"):
+        streamer.stylize(clip, tmp_path / "out.mp4", size=size)

@@ -1,17 +1,30 @@
 """The interface that every engine shares. Each runtime imports its vendor's library lazily."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
+from engines.errors import UsageError
 from engines.layout import Layout
 from engines.ports import Arrays
 from engines.style import Style
 
-# Paints one stream's frames in order, and holds its state. The planes it returns are the caller's.
-Stream = Callable[[Arrays], list[np.ndarray]]
+
+class Stream(ABC):
+    """Paints one stream's frames in order, and holds its state."""
+
+    @abstractmethod
+    def __call__(self, inputs: Arrays) -> list[np.ndarray]:
+        """Paint a frame. The planes returned are the caller's."""
+
+    def paint_all(self, frames: Iterable[Arrays]) -> Iterator[list[np.ndarray]]:
+        """May read a few frames ahead, to keep a device busy."""
+        return map(self, frames)
+
+    @abstractmethod
+    def state(self) -> Arrays: ...
 
 
 @dataclass(frozen=True)
@@ -20,18 +33,30 @@ class Engine:
 
     name: str
     precision: str
+    layout: Layout
     open_stream: Callable[[], Stream]
 
 
-class Runtime(Protocol):
-    """Makes engines. Its constructor raises EngineError if it cannot work on this machine."""
+class Runtime(ABC):
+    """Makes engines. Its constructor raises EngineError if it cannot even build one here."""
 
-    description: str  # library version and device; compiled engines are valid for these alone
-    precisions: tuple[str, ...]  # those that work here, fastest first
+    on_gpu = False
+    compiles = True  # otherwise there is nothing to build ahead of time
+    portable = False  # whether what it builds serves other devices too
+    obstacle: str | None = None  # why it can build but not run
+    library: str  # with its version
+    device: str
+    precisions: tuple[str, ...]  # those that work here, in order of preference
+
+    def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
+        """The graph that `build` starts from."""
+        raise UsageError("only the tensorrt and openvino engines start from an ONNX file")
 
     def build(self, style: Style, layout: Layout, precision: str) -> bytes:
         """Do the slow part, and return what the cache should keep."""
+        return b""
 
+    @abstractmethod
     def load(
         self, built: bytes, style: Style, layout: Layout, precision: str
     ) -> Callable[[], Stream]: ...

@@ -10,7 +10,7 @@ import numpy as np
 from engines.errors import EngineError
 from engines.layout import Layout
 from engines.ports import Arrays, blank_state, output_name
-from engines.runtimes import Stream
+from engines.runtimes import Runtime, Stream
 from engines.style import Style
 
 
@@ -35,29 +35,32 @@ def import_openvino() -> Any:
     return openvino
 
 
-class OpenVinoRuntime:
+class OpenVinoRuntime(Runtime):
     def __init__(self) -> None:
         self._ov = openvino = import_openvino()
         self._core = openvino.Core()
         offered = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precisions: tuple[str, ...] = tuple(
+        self.precisions = tuple(
             name for name in ("int8", "bf16", "fp32") if name.upper() in offered
         )
-        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
-        self.description = f"OpenVINO {openvino.get_version()} on {processor}"
+        self.device = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
+        self.library = f"OpenVINO {openvino.get_version()}"
 
-    def build(self, style: Style, layout: Layout, precision: str) -> bytes:
+    def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
         from engines.export import export_graph
         from engines.precision import to_bf16, to_int8
 
         graph = export_graph(style, layout)
         if precision == "int8":
-            graph = to_int8(graph, style.int8_ranges)
+            graph = to_int8(graph, style.network.int8_ranges)
         elif precision == "bf16":
-            graph = to_bf16(graph, set(style.int8_ranges))
-        built = io.BytesIO()
+            graph = to_bf16(graph, set(style.network.int8_ranges))
+        return graph.SerializeToString()
+
+    def build(self, style: Style, layout: Layout, precision: str) -> bytes:
+        graph, built = self.onnx(style, layout, precision), io.BytesIO()
         try:
-            model = self._core.read_model(graph.SerializeToString())
+            model = self._core.read_model(graph)
             self._core.compile_model(model, "CPU", _settings(precision)).export_model(built)
         except RuntimeError as error:
             raise EngineError(_last_line(error)) from error
@@ -77,13 +80,10 @@ def _last_line(error: Exception) -> str:
     return str(error).strip().splitlines()[-1]
 
 
-class _Stream:
+class _Stream(Stream):
     def __init__(self, ov: Any, model: Any, style: Style, layout: Layout) -> None:
-        self._ov, self._request, self._shapes = (
-            ov,
-            model.create_infer_request(),
-            layout.plane_shapes,
-        )
+        self._ov, self._shapes = ov, layout.plane_shapes
+        self._request = model.create_infer_request()
         # Two copies of the state take turns as input and output, so it is never copied.
         self._state, self._next_state = blank_state(style, layout), blank_state(style, layout)
 
@@ -94,3 +94,6 @@ class _Stream:
         self._request.infer(inputs | self._state, share_inputs=True, share_outputs=True)
         self._state, self._next_state = self._next_state, self._state
         return list(planes.values())
+
+    def state(self) -> Arrays:
+        return self._state

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer, OutputContainer
 
 
@@ -32,10 +33,12 @@ def _url(path: Path) -> str:
     return f"file:{path}"
 
 
-def open_input(path: Path) -> InputContainer:
+def open_input(path: Path, decoder: HWAccel | None = None) -> InputContainer:
     # The whitelist keeps a playlist from reaching the network.
     options = {"protocol_whitelist": "file"}
-    return av.open(_url(path), container_options=options, metadata_errors="replace")
+    return av.open(
+        _url(path), container_options=options, metadata_errors="replace", hwaccel=decoder
+    )
 
 
 def open_output(path: Path, kind: ContainerKind) -> OutputContainer:

@@ -8,6 +8,7 @@ from av import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from engines.colour import YuvCoding
+from streamer.sizes import FrameSize
 
 # Matrix codes of ITU-T H.273, and the weights of red and blue in luma that they stand for.
 BT709, BT470BG, SMPTE170M = 1, 5, 6
@@ -52,6 +53,10 @@ class VideoShape:
     time_base: Fraction
     rate: Fraction  # nominal; timestamps decide when frames show
 
+    @property
+    def even_size(self) -> tuple[int, int]:
+        return self.width + self.width % 2, self.height + self.height % 2
+
 
 def _is_wide(frame: VideoFrame) -> bool:
     return frame.color_trc in HDR_TRANSFERS or frame.color_primaries == ColorPrimaries.BT2020
@@ -89,12 +94,21 @@ def planes_of(frame: VideoFrame) -> list[np.ndarray]:
     ]
 
 
-class FrameConverter:
-    """Brings every frame to the first one's size and colours, and turns it upright."""
+def to_picture(frame: Frame, shape: VideoShape) -> VideoFrame:
+    """For an encoder, with odd sides padded."""
+    picture = VideoFrame(*shape.even_size, "yuv420p")
+    for target, plane in zip(planes_of(picture), frame.planes, strict=True):
+        missing = np.subtract(target.shape, plane.shape)
+        target[:] = np.pad(plane, [(0, n) for n in missing], "edge") if missing.any() else plane
+    picture.pts, picture.time_base = frame.pts, shape.time_base
+    return picture
 
-    def __init__(self, first: VideoFrame) -> None:
+
+class FrameConverter:
+    """Brings every frame to one size and the first one's colours, and turns it upright."""
+
+    def __init__(self, first: VideoFrame, size: FrameSize | None = None) -> None:
         self.colours = _output_colours(first)
-        self._stored_size = first.width, first.height
         self._untagged_matrix = _players_matrix(first)
         self._reformatter = VideoReformatter()
         # A stored pixel (x, y) is shown at (a·x + c·y, b·x + d·y).
@@ -103,6 +117,9 @@ class FrameConverter:
         self.transposed = bool(abs(b) > abs(a))
         down, across = (b, c) if self.transposed else (d, a)
         self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+        upright = (first.height, first.width) if self.transposed else (first.width, first.height)
+        self.size = size.fit(*upright) if size else upright
+        self._stored_size = self.size[::-1] if self.transposed else self.size
 
     def __call__(self, frame: VideoFrame) -> list[np.ndarray]:
         return [

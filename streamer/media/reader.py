@@ -15,6 +15,7 @@ from engines.layout import check_size
 from streamer.media.clock import Clock
 from streamer.media.frames import Frame, FrameConverter, VideoShape
 from streamer.media.truncation import check_whole
+from streamer.sizes import FrameSize
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,9 @@ def _film(container: InputContainer, path: Path) -> av.VideoStream:
 class VideoReader:
     """Reads the first frame at once, because only a frame tells its rotation and colours."""
 
-    def __init__(self, container: InputContainer, path: Path) -> None:
+    def __init__(
+        self, container: InputContainer, path: Path, size: FrameSize | None = None
+    ) -> None:
         self.path, self._container = path, container
         self._stream = stream = _film(container, path)
         check_whole(container, path)
@@ -54,10 +57,10 @@ class VideoReader:
         if (first := next(decoded, None)) is None:
             raise StreamerError(f"{path} is damaged or cut short: no frame of it can be decoded")
         self._decoded, self._first_dts = chain([first], decoded), first.dts or 0
-        self._convert = FrameConverter(first)
-        width, height, aspect = first.width, first.height, stream.sample_aspect_ratio or Fraction(1)
+        self._convert = FrameConverter(first, size)
+        (width, height), aspect = self._convert.size, stream.sample_aspect_ratio or Fraction(1)
         if self._convert.transposed:
-            width, height, aspect = height, width, 1 / aspect
+            aspect = 1 / aspect
         rate = stream.guessed_rate or USUAL_RATE
         self.shape = VideoShape(width, height, aspect, self._convert.colours, self._time_base, rate)
 

@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
 
 import av
-import numpy as np
 from av.container import OutputContainer
 
 from streamer.media.containers import ContainerKind, open_input, open_output
-from streamer.media.frames import Frame, VideoShape, planes_of
+from streamer.media.encoders import file_encoder
+from streamer.media.frames import Frame, VideoShape, to_picture
 
-ENCODER: Final = "libx264"
-DEFAULT_CRF, MAX_CRF = 23, 51
 SEGMENT_FRAMES = 250  # x264's own keyframe interval, so segments cost no extra keyframes
 NUT = ContainerKind("nut")  # it keeps any time base exactly
 UNFINISHED = ".unfinished"
@@ -23,8 +20,8 @@ class SegmentWriter:
     """Each segment has an encoder of its own, and takes its name only when it is complete."""
 
     def __init__(self, folder: Path, shape: VideoShape, crf: int) -> None:
-        self._folder, self._shape, self._crf = folder, shape, crf
-        self.size = shape.width + shape.width % 2, shape.height + shape.height % 2
+        self._folder, self._shape = folder, shape
+        self._encoder = file_encoder(*shape.even_size, crf)
         self.paths: list[Path] = []
         self.frames = 0
         self._end_pts = 0
@@ -39,28 +36,13 @@ class SegmentWriter:
         return self._folder / f"{len(self.paths):06}{UNFINISHED}"
 
     def _start_segment(self) -> OutputContainer:
-        container, shape = open_output(self._draft, NUT), self._shape
-        # Without B-frames, packets are in showing order and segments join with no retiming.
-        options = {"preset": "superfast", "crf": str(self._crf), "bf": "0"}
-        stream = container.add_stream(ENCODER, shape.rate, options)
-        codec = stream.codec_context
-        codec.width, codec.height = self.size
-        codec.pix_fmt = "yuv420p"
-        codec.thread_type = "FRAME"
-        codec.time_base = stream.time_base = shape.time_base
-        codec.sample_aspect_ratio = shape.pixel_aspect
-        codec.colorspace, codec.color_range = shape.colours.matrix, shape.colours.range
-        codec.color_primaries, codec.color_trc = shape.colours.primaries, shape.colours.transfer
+        container = open_output(self._draft, NUT)
+        self._encoder.add_to(container, self._shape)
         return container
 
     def write(self, frame: Frame) -> None:
-        picture = av.VideoFrame(*self.size, "yuv420p")
-        for target, plane in zip(planes_of(picture), frame.planes, strict=True):
-            missing = np.subtract(target.shape, plane.shape)
-            target[:] = np.pad(plane, [(0, n) for n in missing], "edge") if missing.any() else plane
-        picture.pts, picture.time_base = frame.pts, self._shape.time_base
         self._open = self._open or self._start_segment()
-        self._open.mux(self._open.streams.video[0].encode(picture))
+        self._open.mux(self._open.streams.video[0].encode(to_picture(frame, self._shape)))
         self.frames, self._end_pts = self.frames + 1, frame.pts + frame.duration
         if self.frames % SEGMENT_FRAMES == 0:
             self.finish_segment()

@@ -1,0 +1,169 @@
+"""Checks every GPU engine against the reference, times it, and writes JSON.
+
+python benchmarks/gpu_check.py [--out FILE]
+
+It needs only the checkout, torch, NumPy, OpenCV, Pillow and safetensors, and lists what it lacked.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import torch
+
+from benchmarks.peers import johnson
+from engines.analysis import Analyser
+from engines.catalogue import DEFAULT_STYLE, find_style
+from engines.check import check_stream
+from engines.errors import EngineError
+from engines.graph import FrameGraph
+from engines.layout import BEST, FAST, MARGIN, Layout
+from engines.probe import example_inputs, frames_to_inputs, pan
+from engines.selection import DEFAULT_MIN_PSNR_DB, RUNTIMES
+
+SIZE = 1920, 1080
+SECONDS_PER_TIMING = 2
+# Each build can take a minute, so the cases run most important first, while time is left.
+LAST_START_SECONDS = 200
+CASES = [
+    ("cuda", "fp16", FAST),
+    ("tensorrt", "fp16", FAST),
+    ("cuda", "fp16", BEST),
+    ("tensorrt", "fp16", BEST),
+    ("torch-tensorrt", "fp16", FAST),
+    ("tensorrt", "int8", FAST),
+]
+
+Result = dict[str, Any]
+
+
+def rate(results: Iterable[object]) -> float:
+    """Of an endless supply."""
+    supply = iter(results)
+    for _ in islice(supply, 3):
+        pass
+    started, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < SECONDS_PER_TIMING:
+        next(supply)
+        count += 1
+    return round(count / elapsed, 1)
+
+
+def check_engine(name: str, precision: str, quality: str) -> Result:
+    try:
+        runtime = RUNTIMES[name]()
+    except EngineError as error:
+        return {"missing": str(error)}
+    if runtime.obstacle:
+        return {"missing": runtime.obstacle}
+    style, layout = find_style(DEFAULT_STYLE), Layout(*SIZE, "yuv420", quality=quality)
+    started = time.perf_counter()
+    open_stream = runtime.load(runtime.build(style, layout, precision), style, layout, precision)
+    stream = open_stream()
+    ready_seconds = time.perf_counter() - started
+    psnr_db = check_stream(stream, style, layout, extremes=precision == "fp16")
+
+    forward = list(frames_to_inputs(style, layout, pan(layout, 8)))
+    frames, analyse = forward + forward[-2:0:-1], Analyser(layout)
+    motions = ((inputs, analyse(inputs["y"][0, 0])) for inputs in cycle(frames))
+    analysed = (inputs | {"grain": m.grain, "flow": m.flow} for inputs, m in motions)
+    return {
+        "made_by": f"{runtime.library} on {runtime.device}",
+        "ready_seconds": round(ready_seconds, 1),
+        "psnr_db": round(psnr_db, 1),
+        "passed": psnr_db >= DEFAULT_MIN_PSNR_DB,
+        "fps_host_to_host": rate(stream.paint_all(cycle(frames))),
+        "fps_one_frame_at_a_time": rate(map(stream, cycle(frames))),
+        "fps_with_flow_analysis": rate(stream.paint_all(analysed)),
+    }
+
+
+def time_eager(device: torch.device, dtype: torch.dtype) -> Result:
+    """Plain torch, with the inputs already on the device, and the outputs left there."""
+
+    def fps(module: torch.nn.Module, *inputs: torch.Tensor) -> float:
+        def call(_: object) -> None:
+            module(*inputs)
+            torch.get_device_module(device).synchronize()
+
+        with torch.inference_mode():
+            return rate(map(call, cycle([None])))
+
+    style, layout = find_style(DEFAULT_STYLE), Layout(*SIZE, "yuv420")
+    graph = FrameGraph(style, layout, dtype).to(device)
+    inputs = {k: torch.tensor(v, device=device) for k, v in example_inputs(style, layout).items()}
+    padded = (side + 2 * MARGIN for side in layout.working_size)
+    small, full = (torch.rand(1, 3, *size).to(device, dtype) for size in (padded, SIZE[::-1]))
+    return {
+        "fps_frame_graph": fps(graph, *inputs.values()),
+        "fps_generator_alone": fps(
+            graph.network, small, inputs["grain"].to(dtype), inputs["style"]
+        ),
+        "fps_johnson": fps(johnson().to(device, dtype), full),
+    }
+
+
+def check_codecs() -> Result:
+    if not find_spec("av"):
+        return {"missing": "PyAV is not installed"}
+    from streamer.media.encoders import file_encoder
+    from streamer.media.nvdec import hardware_decoder
+
+    demo = Path(__file__).parents[1] / "demo" / "big-buck-bunny.mp4"
+    return {"encoder": file_encoder(*SIZE).name, "nvdec": hardware_decoder(demo) is not None}
+
+
+def attempt(check: Callable[..., Result], *arguments: object) -> Result:
+    """One failure must not cost the other results."""
+    try:
+        return check(*arguments)
+    except Exception as error:
+        traceback.print_exc()
+        return {"passed": False, "error": f"{type(error).__name__}: {error}"}
+
+
+def run_checks(report: Callable[[str, Result], None]) -> None:
+    started = time.monotonic()
+    if torch.cuda.is_available():
+        report("eager fp16", attempt(time_eager, torch.device("cuda"), torch.float16))
+    else:
+        report("eager fp16", {"missing": f"torch {torch.__version__} sees no GPU"})
+    report("codecs", attempt(check_codecs))
+    for case in CASES:
+        late = time.monotonic() - started > LAST_START_SECONDS
+        report(
+            " ".join(case), {"missing": "no time left"} if late else attempt(check_engine, *case)
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("gpu-check.json"))
+    out = parser.parse_args().out
+    results: dict[str, Result] = {}
+
+    def report(name: str, result: Result) -> None:
+        print(name, json.dumps(result), flush=True)
+        results[name] = result
+        out.write_text(json.dumps(results, indent=2))  # each time, as a driver can kill the process
+
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["STREAMER_CACHE"] = cache
+        run_checks(report)
+    verdicts = [result["passed"] for result in results.values() if "passed" in result]
+    return 0 if verdicts and all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

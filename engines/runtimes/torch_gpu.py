@@ -1,0 +1,104 @@
+"""A GPU through torch, and torch modules bound to a stream's buffers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engines.errors import EngineError, GpuMemoryError
+from engines.graph import FrameGraph
+from engines.layout import Layout
+from engines.runtimes.overlap import Launch, Place, Places
+from engines.style import Style
+
+WARM_UPS = 3  # cuDNN chooses its kernels and the resampler uploads its tables, before any capture
+
+Module = Callable[..., Sequence[Tensor]]
+
+
+def _tensor(place: Place) -> Tensor:
+    raw = place.memory[place.offset : place.offset + place.like.nbytes]
+    return raw.view(torch.from_numpy(place.like).dtype).view(place.like.shape)
+
+
+class TorchGpu:
+    def __init__(self, device: torch.device) -> None:
+        self.device, self._api = device, torch.get_device_module(device)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            with torch.no_grad():
+                yield
+        except torch.OutOfMemoryError as error:
+            free, _ = torch.cuda.mem_get_info(self.device)
+            raise GpuMemoryError(free + torch.cuda.memory_reserved(self.device)) from error
+        except RuntimeError as error:
+            raise EngineError(str(error).strip().partition("\n")[0]) from error
+
+    def pinned(self, size: int) -> np.ndarray:
+        return torch.empty(size, dtype=torch.uint8, pin_memory=self.device.type == "cuda").numpy()
+
+    def allocate(self, size: int) -> Tensor:
+        return torch.zeros(size, dtype=torch.uint8, device=self.device)
+
+    def new_queue(self) -> Any:
+        return self._api.Stream()
+
+    def new_event(self) -> Any:
+        return self._api.Event()
+
+    def wait(self, queue: Any, event: Any) -> None:
+        queue.wait_event(event)
+
+    def upload(self, memory: Tensor, host: np.ndarray, queue: Any) -> None:
+        with self._api.stream(queue):
+            memory.copy_(torch.from_numpy(host), non_blocking=True)
+
+    def download(self, host: np.ndarray, memory: Tensor, queue: Any) -> None:
+        with self._api.stream(queue):
+            torch.from_numpy(host).copy_(memory, non_blocking=True)
+
+    def frame_graph(self, style: Style, layout: Layout, precision: str) -> FrameGraph:
+        dtype = torch.float16 if precision == "fp16" else torch.float32
+        return FrameGraph(style, layout, dtype).to(self.device)
+
+    def _warm_step(self, module: Module, inputs: Places, outputs: Places) -> Callable[[], None]:
+        arguments, results = (list(map(_tensor, p.values())) for p in (inputs, outputs))
+
+        def step() -> None:
+            for result, value in zip(results, module(*arguments), strict=True):
+                result.copy_(value)
+
+        self._api.synchronize()  # the buffers and weights were filled on another queue
+        with self._api.stream(self.new_queue()):
+            for _ in range(WARM_UPS):
+                step()
+        self._api.synchronize()
+        return step
+
+    def _on_queue(self, step: Callable[[], None]) -> Launch:
+        def launch(queue: Any) -> None:
+            with self._api.stream(queue):
+                step()
+
+        return launch
+
+    def bind(self, module: Module, inputs: Places, outputs: Places) -> Launch:
+        return self._on_queue(self._warm_step(module, inputs, outputs))
+
+    def bind_captured(self, module: Module, pool: Any, inputs: Places, outputs: Places) -> Launch:
+        """As one CUDA graph. Graphs that never run at once may share a memory pool."""
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            step, captured = self._warm_step(module, inputs, outputs), torch.cuda.CUDAGraph()
+            # "thread_local", because the decoder may be using CUDA on its own thread.
+            with torch.cuda.graph(captured, pool, capture_error_mode="thread_local"):
+                step()
+
+        def replay(weights: Module = module) -> None:  # the graph holds only their addresses
+            captured.replay()
+
+        return self._on_queue(replay)

@@ -1,0 +1,47 @@
+"""`streamer compile`: building an engine before it is needed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from engines.errors import EngineError, StreamerError, UsageError
+from engines.files import write_whole
+from engines.layout import Pixels
+from engines.selection import Candidate, Choice, first_that_works
+from engines.style import Style
+from streamer.failures import explained
+
+
+@dataclass(frozen=True)
+class Compiled:
+    engine: str
+    precision: str
+    quality: str
+    path: Path
+    unchecked_because: str | None
+
+
+def _build(candidate: Candidate) -> Candidate:
+    if not candidate.runtime.compiles:
+        raise EngineError("it has nothing to compile ahead of time")
+    if candidate.runtime.obstacle:
+        candidate.build()
+    else:
+        candidate.checked_engine()
+    return candidate
+
+
+def compile_engine(
+    style: Style, frame: tuple[int, int, Pixels], choice: Choice, onnx: Path | None, overwrite: bool
+) -> Compiled:
+    with explained(f"cannot write {onnx}"):
+        if onnx and onnx.exists() and not overwrite:
+            raise UsageError(f"{onnx} exists: pass -y to replace it")
+    built = first_that_works(_build, style, frame, choice)
+    if not built.path.is_file():
+        raise StreamerError(f"the engine could not be kept in {built.path.parent}")
+    if onnx:
+        graph = built.runtime.onnx(style, built.layout, built.precision)
+        with explained(f"cannot write {onnx}"):
+            write_whole(onnx, graph)
+    quality = built.layout.quality
+    return Compiled(built.name, built.precision, quality, built.path, built.runtime.obstacle)

@@ -1,0 +1,233 @@
+"""The `tensorrt` engine: real builds, and the runner against a stand-in for the card."""
+
+import json
+import logging
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from media import gap, read_rgb, run_streamer
+from vendor_signatures import PYCUDA_FILE, read_pycuda
+
+import streamer
+from engines.catalogue import built_in_styles, find_style
+from engines.errors import EngineError
+from engines.graph import FrameGraph
+from engines.layout import Layout
+from engines.networks import ARCHITECTURES
+from engines.ports import output_name
+from engines.probe import example_inputs, frames_to_inputs, pan
+from engines.runtimes import nvidia
+from engines.runtimes.pycuda_gpu import PyCudaGpu, open_gpu
+from engines.runtimes.tensorrt_gpu import TensorRtRuntime
+from engines.selection import Choice, start_stream
+from streamer.compiling import compile_engine
+
+tensorrt_rtx = pytest.importorskip("tensorrt_rtx", reason="it has no build for this platform")
+import fake_gpu  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore:Use :DeprecationWarning")  # its bindings' own
+
+FRAME = 320, 180, "yuv420"
+LAYOUT = Layout(*FRAME, brush=2)
+CHOICE = Choice("tensorrt", "fp16", "fast", brush=2)
+NETWORKS = list({style.network.digest: style for style in built_in_styles().values()}.values())
+no_real_gpu = pytest.mark.skipif(nvidia.has_gpu(), reason="this machine has a GPU")
+
+
+@cache
+def graph():
+    return FrameGraph(find_style("starry-night"), LAYOUT)
+
+
+def paint(inputs):
+    with torch.inference_mode():
+        return [output.numpy() for output in graph()(*map(torch.tensor, inputs.values()))]
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    open_gpu.cache_clear()
+    yield (plugged := fake_gpu.plug_in(monkeypatch, paint))
+    open_gpu.cache_clear()
+    assert plugged.pushed == 0  # or PyCUDA aborts at exit
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMER_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def frames(style, count=7):
+    return list(frames_to_inputs(style, LAYOUT, pan(LAYOUT, count)))
+
+
+def test_every_architecture_has_a_built_in_style_to_be_built_with():
+    assert {style.network.architecture for style in NETWORKS} == set(ARCHITECTURES)
+
+
+@no_real_gpu
+@pytest.mark.parametrize("style", NETWORKS, ids=lambda style: style.network.architecture)
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+@pytest.mark.parametrize(
+    "layout", [Layout(1920, 1080, "yuv420", 1, "best"), Layout(641, 361, "rgb")]
+)
+def test_engines_build_with_the_right_tensors(monkeypatch, style, precision, layout):
+    monkeypatch.setattr(tensorrt_rtx, "Builder", fake_gpu.Builder)
+    inputs, outputs = fake_gpu.Builder.built.pop(TensorRtRuntime().build(style, layout, precision))
+    wanted = {name: (a.shape, a.dtype) for name, a in example_inputs(style, layout).items()}
+    assert inputs == wanted
+    assert outputs == {
+        output_name(name): wanted[name] for name in (*layout.plane_shapes, "history", "statistics")
+    }
+
+
+def test_the_fp16_graph_has_fp16_convolutions_and_fp32_statistics(style):
+    model = onnx.load_from_string(TensorRtRuntime().onnx(style, LAYOUT, "fp16"))
+    inferred = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph.value_info
+    types = {value.name: value.type.tensor_type.elem_type for value in inferred}
+
+    def types_of(*operators):
+        return {types[node.output[0]] for node in model.graph.node if node.op_type in operators}
+
+    assert types_of("Conv") == {onnx.TensorProto.FLOAT16}
+    assert types_of("ReduceMean", "Sqrt", "GridSample") == {onnx.TensorProto.FLOAT}
+
+
+@no_real_gpu
+def test_compile_works_without_a_card_and_writes_onnx(tmp_path, empty_cache):
+    arguments = "compile", "udnie", "--engine", "tensorrt", "--size", "320x180", "--json"
+    result = json.loads(run_streamer(*arguments, "--onnx", tmp_path / "a.onnx").stdout)
+    assert (result["precision"], result["quality"]) == ("fp16", "best")
+    assert "no NVIDIA GPU" in result["unchecked_because"]
+    assert [str(path) for path in empty_cache.glob("*.engine")] == [result["path"]]
+    onnx.checker.check_model(tmp_path / "a.onnx")
+    assert "-y" in run_streamer(*arguments, "--onnx", tmp_path / "a.onnx").stderr
+
+
+@no_real_gpu
+@pytest.mark.parametrize("engine", ["tensorrt", "torch-tensorrt", "cuda"])
+def test_without_a_card_a_named_engine_says_so(style, engine):
+    with pytest.raises(EngineError, match=f"^{engine}: no NVIDIA GPU"):
+        start_stream(style, FRAME, Choice(engine))
+
+
+def test_the_runner_overlaps_frames_and_paints_as_the_reference_does(style, gpu):
+    _, stream = start_stream(style, FRAME, CHOICE)
+    _, reference = start_stream(style, FRAME, Choice("torch", brush=2))
+    allocations = len(gpu.memories), len(gpu.pinned)
+    gpu.copies.clear()
+    inputs = frames(style)
+    ours = [stream(inputs[0]), *stream.paint_all(inputs[1:])]
+    np.testing.assert_equal(ours, list(reference.paint_all(inputs)))
+    assert gpu.most_in_flight == 3
+    assert len(gpu.copies) == 2 * len(inputs)  # one each way, so the state stayed on the device
+    assert (len(gpu.memories), len(gpu.pinned)) == allocations
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(PyCudaGpu, "wait"), (fake_gpu.Event, "synchronize")], ids=["GPU", "host"]
+)
+def test_the_stand_in_catches_a_missing_wait(style, gpu, monkeypatch, owner, name):
+    _, stream = start_stream(style, FRAME, CHOICE)
+    monkeypatch.setattr(owner, name, lambda *_: None)
+    with pytest.raises(AssertionError, match="two queues"):
+        list(stream.paint_all(frames(style)))
+
+
+def test_the_stand_in_refuses_a_call_that_the_real_module_would(gpu):
+    with pytest.raises(AssertionError, match="has no"):
+        fake_gpu.Driver.mem_alloc("many")
+    with pytest.raises(AssertionError, match="has no"):
+        fake_gpu.IExecutionContext(None).set_tensor_address(0, "y")
+
+
+def test_the_recorded_signatures_are_this_pycudas():
+    pytest.importorskip("pycuda.driver", exc_type=ImportError)
+    assert read_pycuda() == json.loads(PYCUDA_FILE.read_text())
+
+
+def test_an_abandoned_run_leaves_nothing_in_flight(style, gpu):
+    painted = start_stream(style, FRAME, CHOICE)[1].paint_all(frames(style))
+    next(painted)
+    painted.close()
+    assert len(gpu.done) == len(gpu.issued)
+
+
+def test_auto_prefers_the_gpu_and_codecs_that_fail_their_trial_are_passed_over(clip, tmp_path, gpu):
+    ours = streamer.stylize(clip, tmp_path / "gpu.mp4", brush=2, quality="fast")
+    theirs = streamer.stylize(clip, tmp_path / "cpu.mp4", brush=2, engine="torch")
+    assert (ours.engine, ours.precision) == ("tensorrt", "fp16")
+    assert gap(read_rgb(ours.output), read_rgb(theirs.output)) == 0
+
+
+def test_an_engine_built_without_its_card_is_checked_at_first_use(style, gpu, empty_cache, caplog):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(nvidia, "has_gpu", lambda: False)
+        assert compile_engine(style, FRAME, CHOICE, None, False).unchecked_because
+    caplog.set_level(logging.INFO)
+    start_stream(style, FRAME, CHOICE)
+    assert "compiling" not in caplog.text
+    checked_frames = gpu.launches
+    start_stream(style, FRAME, CHOICE)
+    assert gpu.launches == checked_frames > 0
+    assert gpu.kernel_builds == 1
+
+
+def test_full_tensorrt_is_preferred_and_keeps_timings(style, gpu, empty_cache, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt", tensorrt_rtx)  # it has the same calls
+    for precision in "fp16", "fp32":
+        start_stream(style, FRAME, replace(CHOICE, precision=precision))
+    assert sorted(path.suffix for path in empty_cache.iterdir()) == [".engine"] * 2 + [".timings"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (lambda outputs: [*outputs[:-1], outputs[-1] * np.nan], "NaN"),
+        (lambda outputs: [outputs[0] // 2, *outputs[1:]], "dB from the reference"),
+    ],
+)
+def test_a_wrong_engine_is_refused_with_the_reason(style, gpu, empty_cache, fault, reason):
+    gpu.paint = lambda inputs: fault(paint({k: np.nan_to_num(v) for k, v in inputs.items()}))
+    with pytest.raises(EngineError, match=reason):
+        start_stream(style, FRAME, CHOICE)
+
+
+def test_running_out_of_memory_is_explained_and_auto_goes_on(style, gpu, caplog):
+    start_stream(style, FRAME, CHOICE)
+    gpu.free_bytes = 1000
+    with pytest.raises(EngineError, match=r"out of GPU memory.*no size would fit"):
+        start_stream(style, FRAME, CHOICE)
+    assert start_stream(style, FRAME, replace(CHOICE, engine="auto", precision="auto"))[0].name in (
+        "cuda",
+        "openvino",
+    )
+    assert "out of GPU memory" in caplog.text
+
+
+WARM_START = """
+import sys, pytest, fake_gpu, streamer
+fake_gpu.plug_in(pytest.MonkeyPatch(), lambda inputs: [inputs[name] for name in {outputs}])
+fake_gpu.Builder.built = type("Any", (), {{"__getitem__": lambda *_: {tensors}}})()
+report = streamer.stylize(*sys.argv[1:], brush=2, quality="fast")
+print(report.engine, "torch" in sys.modules)
+"""
+
+
+def test_a_warm_start_imports_no_torch(style, gpu, clip, tmp_path, request):
+    start_stream(style, FRAME, CHOICE)
+    inputs = {name: (a.shape, a.dtype.str) for name, a in example_inputs(style, LAYOUT).items()}
+    outputs = [*LAYOUT.plane_shapes, "history", "statistics"]
+    tensors = inputs, {output_name(name): inputs[name] for name in outputs}
+    script = WARM_START.format(outputs=outputs, tensors=tensors)
+    command = [sys.executable, "-c", script, clip, tmp_path / "out.mp4"]
+    assert (
+        subprocess.check_output(command, cwd=request.path.parent, text=True) == "tensorrt False\n"
+    )
