@@ -8,10 +8,13 @@ import numpy as np
 from engines.grain import GRAIN_CELL, MovingGrain, pixel_positions
 from engines.layout import BEST, MARGIN, Layout
 
-# Flow is believed only where it predicts the frame better than standing still does, and better than
-# a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
-BELIEVED_ERROR, DOUBTED_ERROR = 0.75, 0.95  # as a share of the better rival's error
+# Flow is believed only where it predicts the frame better than the camera's motion does, and better
+# than a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
+BELIEVED_ERROR, DOUBTED_ERROR = 0.8, 0.95  # as a share of the better rival's error
+ERROR_WINDOW = 25
 ERROR_FLOOR = 0.05  # in levels
+# The camera is taken to move if that explains this much of the frame, and spoils little of it.
+MOVING_CAMERA_SHARE = 0.25
 CUT_CORRELATION = 0.7  # film cuts measure under 0.55, and all but the wildest action over 0.8
 BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever their noise
 
@@ -25,6 +28,11 @@ class Motion:
 
 def _channels_first(picture: np.ndarray) -> np.ndarray:
     return np.stack(cv2.split(picture))[None]
+
+
+def _error(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    window = ERROR_WINDOW, ERROR_WINDOW
+    return cv2.boxFilter(cv2.absdiff(guess, truth), cv2.CV_32F, window) + ERROR_FLOOR
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
@@ -73,18 +81,33 @@ class Analyser:
     def _follow(self, previous: np.ndarray, current: np.ndarray) -> np.ndarray | None:
         """The flow back to the previous frame, or None at a cut."""
         flow = self._solver.calc(current, previous, None)  # type: ignore[call-overload]
-        moved = cv2.remap(
-            previous, self._positions + flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-        )
+        moved = self._warp(previous, flow)
         if _correlation(moved, current) < CUT_CORRELATION:
             return None
-        moving, *rivals = (
-            cv2.boxFilter(cv2.absdiff(guess, current), cv2.CV_32F, (25, 25)) + ERROR_FLOOR
-            for guess in (moved, previous, cv2.blur(current, (15, 15)))
-        )
-        error = moving / np.minimum(*rivals)
+        blur_error = _error(cv2.blur(current, (15, 15)), current)
+        camera, camera_error = self._camera_motion(previous, current, flow, blur_error)
+        error = _error(moved, current) / np.minimum(camera_error, blur_error)
         belief = np.clip((DOUBTED_ERROR - error) / (DOUBTED_ERROR - BELIEVED_ERROR), 0, 1)
-        return flow * cv2.merge([belief, belief])
+        return camera + (flow - camera) * cv2.merge([belief, belief])
+
+    def _warp(self, picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        positions = self._positions + flow
+        return cv2.remap(picture, positions, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+    def _camera_motion(
+        self, previous: np.ndarray, current: np.ndarray, flow: np.ndarray, blur_error: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The flow of the picture as a whole, which bare walls share, and its error."""
+        still = np.zeros_like(flow), _error(previous, current)
+        points, moves = (x[4::12, 4::12].copy().reshape(-1, 2) for x in (self._positions, flow))
+        affine, _ = cv2.estimateAffine2D(points, points + moves, method=cv2.LMEDS)
+        if affine is None:
+            return still
+        camera = cv2.transform(self._positions, affine - np.eye(2, 3))
+        error = _error(self._warp(previous, camera), current)
+        better = np.mean(error < BELIEVED_ERROR * np.minimum(still[1], blur_error))
+        worse = np.mean(still[1] < BELIEVED_ERROR * error)
+        return (camera, error) if better > MOVING_CAMERA_SHARE + 2 * worse else still
 
     def _move(self, flow: np.ndarray) -> Motion:
         in_cells = cv2.resize(flow, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) / 2

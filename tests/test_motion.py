@@ -57,3 +57,23 @@ def test_every_shape_can_be_analysed_at_a_bounded_size(width, height):
     assert 150_000 < rows * columns < 300_000
     analyser = Analyser(layout)
     assert [analyser(scene(shift)).flow.shape[2:] for shift in (0, 1)] == [layout.flow_size] * 2
+
+
+def test_a_bare_wall_moves_with_the_camera_but_not_with_a_person():
+    def with_wall(picture):
+        picture[:, 200:] = 128
+        return picture
+
+    def person_at(left):
+        picture = with_wall(scene())
+        picture[40:, left : left + 70] = scene()[:140, 110:180]
+        return picture
+
+    def wall_shift(*frames):
+        return np.median(analyse(*frames)[1].flow[0, 0, :, -60:]) * WIDTH / 2
+
+    wall = with_wall(scene())
+    assert wall_shift(wall, np.pad(wall, [(0, 0), (0, 3), (0, 0)], "edge")[:, 3:]) == pytest.approx(
+        3, abs=0.5
+    )
+    assert wall_shift(person_at(120), person_at(123)) == 0
