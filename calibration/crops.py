@@ -76,7 +76,7 @@ def _photo_crop(
             subject, centre.tolist(), axes.tolist(), random.uniform(0, 180), 0, 360, (1,), -1
         )
         wall = cv2.resize(crop.mean((0, 1)) + random.normal(0, 0.02, (2, 2, 1)), (side, side))
-        wall = wall + random.uniform(-0.2, 0.4)
+        wall = wall + random.uniform(-0.2, 0.5)
         crop = wall + cv2.GaussianBlur(subject, (0, 0), 1)[..., None] * (crop - wall)
     contrast = random.uniform(0.5, 1.1)
     crop = crop.clip(0, 1) ** random.uniform(0.7, 1.4) * contrast

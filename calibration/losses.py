@@ -112,7 +112,7 @@ def blotch_loss(painted: Tensor, skin: Tensor, colour: Sequence[int] | None) -> 
     else:
         area = skin.sum((2, 3), keepdim=True) + 1e-3
         wanted = (skin * chroma).sum((2, 3), keepdim=True) / area
-    return (skin * (chroma - wanted).abs()).mean()
+    return (skin * (chroma - wanted).square()).mean() / 0.05
 
 
 def structure_losses(painted: Tensor, source: Tensor, skin: Tensor) -> tuple[Tensor, ...]:
@@ -131,7 +131,10 @@ def structure_losses(painted: Tensor, source: Tensor, skin: Tensor) -> tuple[Ten
         covariance = local_mean(ours * theirs) - our_mean * their_mean
         likeness = (2 * covariance + 1e-3) / (our_variance + their_variance + 1e-3)
         edge = their_variance / (their_variance + 3e-3)
-        losses.append((torch.cat([edge, local_mean(skin)], 1) * (1 - likeness)).mean((0, 2, 3)))
+        # Squared and unbounded, so that gentle strokes on skin are cheap and a scar is dear.
+        marks = (our_variance + their_variance - 2 * covariance) / 0.01
+        pair = torch.cat([edge * (1 - likeness), local_mean(skin) * marks], 1)
+        losses.append(pair.mean((0, 2, 3)))
         ours, theirs, skin = (F.avg_pool2d(x, 2) for x in (ours, theirs, skin))
     return torch.stack(losses).mean(0).unbind()
 

@@ -21,7 +21,7 @@ class LossWeights:
     face: float = 2.5
     tone: float = 0.5
     hue: float = 0.03
-    steadiness: float = 1.2
+    steadiness: float = 1.9
     anchor: float = 0.15
 
 

@@ -27,7 +27,7 @@ class Repainting:
         self._paint, self._painted, self._random = paint, painted, random
         self._down, self._right = random.integers(MARGIN, size=2).tolist()
         noise = photo.new_tensor(random.standard_normal(photo.shape, np.float32))
-        moved = photo.roll((-self._down, -self._right), (2, 3)) * random.uniform(0.93, 1.07)
+        moved = photo.roll((-self._down, -self._right), (2, 3)) * random.uniform(0.96, 1.04)
         self._moved = moved + noise * random.uniform(0, 0.015)
 
     def _change(self, grain: Tensor) -> Tensor:
