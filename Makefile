@@ -3,12 +3,12 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CPU_TORCH := --no-deps 'torch==2.13.0+cpu'
 
-.PHONY: demo test bench browser
+.PHONY: demo test bench browser rtmp-server
 
 demo: .venv/installed
-	$(BIN)/streamer stylize demo/big-buck-bunny.mp4 demo.mp4 --style starry-night -y
+	$(BIN)/streamer stylize streamer/live/demo.mp4 demo.mp4 --style starry-night -y
 
-test: .venv/installed-dev browser
+test: .venv/installed-dev browser rtmp-server
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -17,6 +17,7 @@ test: .venv/installed-dev browser
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.speed $(CLIPS)
+	$(BIN)/python -m benchmarks.live
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -43,4 +44,13 @@ browser:
 	@if ! command -v chromium >/dev/null && [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium \
 		|| echo "Chromium could not be installed."; \
+	fi
+
+# The live tests start their own nginx. It is unpacked and not installed, which would start a service.
+rtmp-server: | $(BIN)/python
+	@if [ ! -e .venv/nginx/usr/sbin/nginx ] && command -v apt-get >/dev/null; then \
+		if [ "$$(id -u)" = 0 ]; then apt-get update -qq; fi; \
+		mkdir -p .venv/nginx && cd .venv/nginx && apt-get download -qq nginx libnginx-mod-rtmp \
+		&& for package in *.deb; do dpkg -x $$package .; done \
+		|| echo "nginx could not be had."; \
 	fi

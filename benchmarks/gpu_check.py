@@ -120,7 +120,7 @@ def check_codecs() -> Result:
     from streamer.media.encoders import file_encoder
     from streamer.media.nvdec import hardware_decoder
 
-    demo = Path(__file__).parents[1] / "demo" / "big-buck-bunny.mp4"
+    demo = Path(__file__).parents[1] / "streamer" / "live" / "demo.mp4"
     return {"encoder": file_encoder(*SIZE).name, "nvdec": hardware_decoder(demo) is not None}
 
 

@@ -18,11 +18,12 @@ import av
 import torch
 
 import streamer
+from benchmarks.clips import write_clip
 from benchmarks.peers import johnson, microast
 from engines.export import trace_to_onnx
 from engines.runtimes.openvino_cpu import import_openvino
+from streamer.live.sources import DEMO_CLIP
 
-DEMO = Path(__file__).parents[1] / "demo" / "big-buck-bunny.mp4"
 ROUNDS = 3  # ours and the peer take turns, because a machine's speed drifts
 PEER_INPUT = (1, 3, 720, 1280)
 
@@ -45,21 +46,9 @@ def on_openvino(network: torch.nn.Module) -> Callable[[], object]:
     return lambda: request.infer([picture.numpy()], share_inputs=True, share_outputs=True)
 
 
-def write_clip(path: Path, width: int, height: int, frames: int) -> Path:
-    """The demo clip, resized and looped."""
-    with av.open(DEMO) as source, av.open(path, "w") as clip:
-        stream = clip.add_stream("libx264", 25, {"preset": "veryfast"}, width=width, height=height)
-        pictures = [frame.reformat(width, height) for frame in source.decode(video=0)]
-        for number, frame in enumerate(islice(cycle(pictures), frames)):
-            frame.pts, frame.time_base = number, 1 / stream.codec_context.framerate
-            clip.mux(stream.encode(frame))
-        clip.mux(stream.encode(None))
-    return path
-
-
-def run_command(clip: Path, folder: Path) -> dict[str, float]:
+def run_command(clip: Path, folder: Path, *options: str) -> dict[str, float]:
     """The command with its defaults, timed from the start of its process to the end."""
-    arguments = ["stylize", str(clip), str(folder / "out.mp4"), "-y", "--json"]
+    arguments = ["stylize", str(clip), str(folder / "out.mp4"), "-y", "--json", *options]
     started = time.time()
     printed = subprocess.check_output([sys.executable, "-m", "benchmarks.instrumented", *arguments])
     seconds = time.time() - started
@@ -96,14 +85,22 @@ def compare_with_peers(clip: Path, folder: Path) -> None:
     show("720p command against MicroAST", ours / theirs, "times")
 
 
+def time_options(clip: Path, folder: Path) -> None:
+    """On a shorter clip, so the default is timed again."""
+    for option in "--quality=fast", "--brush=2", "--brush=0.5", "--quality=best":
+        subprocess.check_output([sys.executable, "-m", "streamer", "compile", option, "--json"])
+        show(f"720p command {option}", run_command(clip, folder, option)["fps"], "fps")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["STREAMER_CACHE"] = str(folder / "cache")
         subprocess.run([sys.executable, "-m", "streamer", "doctor"], check=True)
         hd = write_clip(folder / "720p.mp4", 1280, 720, 600)
-        show("720p first frame, cold", run_command(DEMO, folder)["first_frame_s"], "s")
+        show("720p first frame, cold", run_command(DEMO_CLIP, folder)["first_frame_s"], "s")
         compare_with_peers(hd, folder)
+        time_options(write_clip(folder / "short.mp4", 1280, 720, 200), folder)
 
         short, long = (write_clip(folder / f"{n}.mp4", 1920, 1080, n) for n in (260, 2600))
         show("1080p first frame, cold", run_command(short, folder)["first_frame_s"], "s")

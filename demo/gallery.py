@@ -1,21 +1,83 @@
-"""Makes the README's picture: python demo/before_after.py"""
+"""Makes the gallery, the README's picture and the studio's thumbnails: python demo/gallery.py"""
 
+from itertools import islice
 from pathlib import Path
 
+import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
+from engines.catalogue import built_in_styles
 from engines.probe import PHOTOGRAPH
 from streamer import Stylizer
+from streamer.live.api import THUMBNAIL_FOLDER
+from streamer.live.sources import DEMO_CLIP
 
-HERE = Path(__file__).parent
-STYLES = ("starry-night", "the-scream", "udnie")
-TILE_WIDTH = 480
+DOCS = Path(__file__).parents[1] / "docs"
+HEIGHT = 360
+FACE = 80, 20, 370, 310  # in the portrait
+BLEND = "starry-night:0.7,udnie:0.3"
+INTRODUCTION = """# Gallery
 
-rows = []
-for path in (HERE / "rocket.jpg", PHOTOGRAPH):
-    with Image.open(path) as photo:
-        size = TILE_WIDTH, TILE_WIDTH * photo.height // photo.width
-        before = np.asarray(photo.resize(size))
-    rows.append(np.hstack([before, *(Stylizer(style)(before) for style in STYLES)]))
-Image.fromarray(np.vstack(rows)).save(HERE.parent / "docs" / "before-after.jpg", quality=88)
+`python demo/gallery.py` makes this page, with the default settings on a CPU.
+No style was trained on these pictures. See the [credits](../CREDITS.md).
+"""
+
+
+def read_sources() -> list[Image.Image]:
+    with av.open(DEMO_CLIP) as clip:
+        frame = next(islice(clip.decode(video=0), 60, None)).to_image()
+    return [Image.open(PHOTOGRAPH), Image.open(Path(__file__).with_name("rocket.jpg")), frame]
+
+
+def paint(picture: Image.Image, style: str, **options) -> Image.Image:
+    return Image.fromarray(Stylizer(style, engine="torch", **options)(np.asarray(picture)))
+
+
+def row(pictures: list[Image.Image], height: int = HEIGHT) -> np.ndarray:
+    return np.hstack(
+        [ImageOps.contain(picture, (9999, height), Image.LANCZOS) for picture in pictures]
+    )
+
+
+def section(title: str, text: str, name: str, picture: np.ndarray) -> str:
+    Image.fromarray(picture).save(DOCS / "gallery" / f"{name}.jpg", quality=82)
+    return f"## {title}\n\n{text}\n\n![{name}](gallery/{name}.jpg)\n"
+
+
+def main() -> None:
+    for folder in DOCS / "gallery", THUMBNAIL_FOLDER:
+        folder.mkdir(exist_ok=True)
+    portrait, _, frame = sources = read_sources()
+    page, faces = (
+        [INTRODUCTION, section("Sources", "Before painting.", "sources", row(sources))],
+        [],
+    )
+    for name, style in built_in_styles().items():
+        painted = [paint(source, name) for source in sources]
+        page.append(section(f"`{name}`", f"After {style.credit}.", name, row(painted)))
+        faces.append(painted[0])
+        painted[0].crop(FACE).resize((160, 160)).save(THUMBNAIL_FOLDER / f"{name}.jpg", quality=85)
+
+    blends = row(
+        [paint(portrait, name) for name in ("starry-night", BLEND, "starry-night,udnie", "udnie")]
+    )
+    page.append(
+        section("Blends", f"`starry-night`, `{BLEND}`, half of each, `udnie`.", "blends", blends)
+    )
+    brushes = row(
+        [paint(portrait, "mosaic", brush=brush) for brush in (0.5, 1, 2)], portrait.height
+    )
+    page.append(section("Brush", "`--brush` 0.5, 1 and 2.", "brush", brushes))
+    close = [
+        paint(frame, "starry-night", quality=q).crop((200, 100, 900, 620)) for q in ("fast", "best")
+    ]
+    text = "`--quality fast` and `best`: part of a 720p frame, at full size."
+    page.append(section("Quality", text, "quality", np.hstack(close)))
+    (DOCS / "gallery.md").write_text("\n".join(page), encoding="utf-8")
+    sheet = np.vstack([row(faces[:6], 300), row(faces[6:], 300)])
+    Image.fromarray(sheet).save(DOCS / "styles.jpg", quality=85)
+
+
+if __name__ == "__main__":
+    main()

@@ -47,6 +47,7 @@ class Choice:
     precision: str = AUTO
     quality: str = AUTO
     brush: float = 1.0
+    threads: int = 0  # of the CPU; 0 for all
 
     def __post_init__(self) -> None:
         nearest_brush(self.brush)
@@ -146,6 +147,7 @@ def first_that_works(
         except EngineError as error:
             refusals[f"{name}: {error}"] = None
             continue
+        runtime.threads = choice.threads
         layout = choice.layout(runtime, *frame)
         for precision in runtime.precisions if choice.precision == AUTO else [choice.precision]:
             try:

@@ -17,15 +17,16 @@ from engines.catalogue import DEFAULT_STYLE, built_in_styles, find_style
 from engines.errors import StreamerError, UsageError
 from engines.layout import Pixels
 from engines.ports import DEFAULT_SMOOTHING
-from engines.selection import AUTO, PRECISIONS, RUNTIMES, Choice
+from engines.selection import AUTO, Choice
 from streamer import jobs
 from streamer.compiling import compile_engine
 from streamer.doctor import examine
+from streamer.failures import without_secrets
+from streamer.live.command import live
 from streamer.media.encoders import DEFAULT_CRF
+from streamer.options import INTERRUPTED, STYLE_HELP, Brush, EngineName, Json, Precision, Quality
 from streamer.progress import progress_bar
 from streamer.sizes import parse_size
-
-INTERRUPTED = 130
 
 app = typer.Typer(
     add_completion=False,
@@ -33,12 +34,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-STYLE_HELP = "A name from `streamer styles`, a file, or a blend such as udnie:0.7,mosaic:0.3."
-Brush = Annotated[float, Option(help="The size of the strokes, from 0.5, fine, to 2, bold.")]
-Quality = Annotated[str, Option(help=f"fast, best, or {AUTO}: best for a GPU or a still.")]
-EngineName = Annotated[str, Option(help=f"{AUTO}, {', '.join(RUNTIMES)}.")]
-Precision = Annotated[str, Option(help=f"{AUTO}, {', '.join(PRECISIONS)}.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -108,6 +103,9 @@ def stylize(
         print(f"{report.output}: {count}{report.seconds:.1f} s, {how}", file=sys.stderr)
 
 
+app.command()(live)
+
+
 @app.command("compile")
 def compile_(
     style: Annotated[str, Argument(metavar="STYLE", help=STYLE_HELP)] = DEFAULT_STYLE,
@@ -157,7 +155,7 @@ def doctor() -> None:
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    print(*message.splitlines(), file=sys.stderr)
+    print(*without_secrets(message).splitlines(), file=sys.stderr)
     sys.exit(status)
 
 

@@ -1,5 +1,6 @@
 """Turning the libraries' errors into one line that names the file and the cause."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,3 +17,18 @@ def explained(action: str) -> Iterator[None]:
         raise StreamerError(f"{action}: not a video or picture, or damaged or cut short") from error
     except (OSError, av.FFmpegError) as error:
         raise StreamerError(f"{action}: {error.strerror or error}") from error
+
+
+def without_secrets(text: str) -> str:
+    """Each URL cut down to its scheme and host: a key or a password can be anywhere else."""
+    return re.sub(r"(\w+://)(?:\S*@)?([\w.\[\]:-]*)\S*", r"\1\2", text.strip())
+
+
+def cause_of(error: Exception) -> str:
+    """One line that is safe to log. FFmpeg's own text would quote the URL."""
+    if isinstance(error, av.ExitError):  # how PyAV's timeout shows
+        return "it does not answer"
+    if isinstance(error, av.InvalidDataError | av.EOFError):
+        return "not a video, or damaged or cut short"
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return without_secrets(text).splitlines()[0]

@@ -1,17 +1,26 @@
 """Making and reading the tests' own media, with real codecs."""
 
+import os
 import subprocess
 import sys
 from fractions import Fraction
+from itertools import pairwise
 
 import av
 import numpy as np
+import pytest
 from PIL import Image
 
 from engines.probe import PHOTOGRAPH
 
 WIDTH, HEIGHT = 320, 180
 COMMAND = [sys.executable, "-m", "streamer"]
+
+
+def need(program, name):
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return program
 
 
 def run_streamer(*arguments, **options):
@@ -71,6 +80,50 @@ def write_clip(
             packets += _tone(audio, (times_ms[-1] - times_ms[0]) / 1000 + 0.04, times_ms[0] / 1000)
         clip.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
     return path
+
+
+def write_camera_film(path):
+    """What Chromium's fake camera shows: the scene upside down, unlike any other source."""
+    with av.open(path, "w") as film:
+        stream = film.add_stream("wrapped_avframe", 30, width=WIDTH, height=HEIGHT)
+        stream.pix_fmt = "yuv420p"
+        film.mux(stream.encode(av.VideoFrame.from_ndarray(scene()[::-1].copy())))
+    return path
+
+
+def write_clapper(path):
+    """Two seconds, with a flash and a beep together at 0.6 and 1.6."""
+    with av.open(path, "w") as clip:
+        video = clip.add_stream("libx264", 25, width=WIDTH, height=HEIGHT)
+        audio = clip.add_stream("aac", 44100, layout="mono")
+        times = np.arange(2 * 44100) / 44100
+        beeps = np.sin(times * 5000) * (abs(times % 1 - 0.7) < 0.1) / 2
+        sound = av.AudioFrame.from_ndarray(beeps.astype("f")[None], "fltp", "mono")
+        sound.rate, sound.pts = 44100, 0
+        packets = audio.encode(sound) + audio.encode(None)
+        for number in range(50):
+            picture = scene(number) // 4 + (190 if 15 <= number % 25 < 20 else 0)
+            packets += video.encode(av.VideoFrame.from_ndarray(picture))
+        clip.mux(sorted(packets + video.encode(None), key=lambda p: p.dts * p.time_base))
+    return path
+
+
+def beep_delays(container, seconds=99):
+    """How long after each flash its beep comes."""
+    levels = {"video": [], "audio": []}
+    for frame in container.decode(video=0, audio=0):
+        if isinstance(frame, av.VideoFrame):
+            levels["video"].append((frame.time, frame.to_ndarray(format="gray").mean() > 150))
+        else:
+            levels["audio"].append((frame.time, np.abs(frame.to_ndarray()).max() > 0.1))
+        if levels["video"] and frame.time - levels["video"][0][0] > seconds:
+            break
+    flashes, beeps = (
+        np.array([at for (_, before), (at, now) in pairwise(track) if now and not before])
+        for track in levels.values()
+    )
+    delays = [min(beeps - flash, key=abs) for flash in flashes]
+    return [delay for delay in delays if abs(delay) < 0.5]  # a beep may be cut off at either end
 
 
 def read_frames(path):

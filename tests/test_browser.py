@@ -1,12 +1,9 @@
 import base64
 import io
-import os
-import shutil
 
 import pytest
 from media import HEIGHT, WIDTH, gap, read_rgb, write_clip
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import streamer
 from streamer.media import segments
@@ -24,16 +21,6 @@ PLAY_TO_THE_END = """async () => {
     canvas.getContext("2d").drawImage(video, 0, 0);
     return [video.duration, video.webkitAudioDecodedByteCount, canvas.toDataURL()];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        flags = ["--disable-quic", "--allow-file-access-from-files"]
-        yield playwright.chromium.launch(executable_path=found, args=flags)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,7 @@ class Runtime(ABC):
     on_gpu = False
     compiles = True  # otherwise there is nothing to build ahead of time
     portable = False  # whether what it builds serves other devices too
+    threads = 0  # of the CPU, for engines loaded from now on; 0 for all
     obstacle: str | None = None  # why it can build but not run
     library: str  # with its version
     device: str

@@ -69,8 +69,9 @@ class OpenVinoRuntime(Runtime):
     def load(
         self, built: bytes, style: Style, layout: Layout, precision: str
     ) -> Callable[[], Stream]:
+        settings = _settings(precision) | {"INFERENCE_NUM_THREADS": self.threads}
         try:
-            model = self._core.import_model(built, "CPU", _settings(precision))
+            model = self._core.import_model(built, "CPU", settings)
         except RuntimeError as error:
             raise EngineError(_last_line(error)) from error
         return lambda: _Stream(self._ov, model, style, layout)

@@ -21,8 +21,12 @@ class TorchRuntime(Runtime):
     def load(
         self, built: bytes, style: Style, layout: Layout, precision: str
     ) -> Callable[[], Stream]:
+        import torch
+
         from engines.graph import FrameGraph
 
+        if self.threads:
+            torch.set_num_threads(self.threads)
         graph = FrameGraph(style, layout)
         return lambda: EagerStream(graph, blank_state(style, layout))
 

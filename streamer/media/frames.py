@@ -1,5 +1,6 @@
 """Between FFmpeg's frames and upright 8-bit 4:2:0 planes with known colours."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -8,7 +9,6 @@ from av import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from engines.colour import YuvCoding
-from streamer.sizes import FrameSize
 
 # Matrix codes of ITU-T H.273, and the weights of red and blue in luma that they stand for.
 BT709, BT470BG, SMPTE170M = 1, 5, 6
@@ -17,6 +17,8 @@ UNSPECIFIED = 2  # in all three of its tables
 UNTAGGED = (0, UNSPECIFIED, 3)  # for primaries and transfer; 0 and 3 are reserved
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 PLANAR_420 = ("yuv420p", "yuvj420p")
+
+Resize = Callable[[int, int], tuple[int, int]]  # from the upright width and height to new ones
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def to_picture(frame: Frame, shape: VideoShape) -> VideoFrame:
 class FrameConverter:
     """Brings every frame to one size and the first one's colours, and turns it upright."""
 
-    def __init__(self, first: VideoFrame, size: FrameSize | None = None) -> None:
+    def __init__(self, first: VideoFrame, resize: Resize | None = None) -> None:
         self.colours = _output_colours(first)
         self._untagged_matrix = _players_matrix(first)
         self._reformatter = VideoReformatter()
@@ -118,7 +120,7 @@ class FrameConverter:
         down, across = (b, c) if self.transposed else (d, a)
         self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
         upright = (first.height, first.width) if self.transposed else (first.width, first.height)
-        self.size = size.fit(*upright) if size else upright
+        self.size = resize(*upright) if resize else upright
         self._stored_size = self.size[::-1] if self.transposed else self.size
 
     def __call__(self, frame: VideoFrame) -> list[np.ndarray]:

@@ -24,7 +24,7 @@ MAX_LEAD_SECONDS = 1  # a later start is a broadcast clock, not a pause that som
 TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")  # FFmpeg will "play" a text file
 
 
-def _film(container: InputContainer, path: Path) -> av.VideoStream:
+def find_film(container: InputContainer, path: Path | str) -> av.VideoStream:
     films = [
         stream
         for stream in container.streams.video
@@ -45,7 +45,7 @@ class VideoReader:
         self, container: InputContainer, path: Path, size: FrameSize | None = None
     ) -> None:
         self.path, self._container = path, container
-        self._stream = stream = _film(container, path)
+        self._stream = stream = find_film(container, path)
         check_whole(container, path)
         if stream.codec_context.width:
             check_size(stream.codec_context.width, stream.codec_context.height)
@@ -57,7 +57,7 @@ class VideoReader:
         if (first := next(decoded, None)) is None:
             raise StreamerError(f"{path} is damaged or cut short: no frame of it can be decoded")
         self._decoded, self._first_dts = chain([first], decoded), first.dts or 0
-        self._convert = FrameConverter(first, size)
+        self._convert = FrameConverter(first, size.fit if size else None)
         (width, height), aspect = self._convert.size, stream.sample_aspect_ratio or Fraction(1)
         if self._convert.transposed:
             aspect = 1 / aspect

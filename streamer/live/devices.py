@@ -1,0 +1,130 @@
+"""Cameras and microphones, as FFmpeg reaches them on each system."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from engines.errors import StreamerError
+
+NO_CAMERA = "no camera was found"
+LOOPBACK_FOLDER = Path("/sys/devices/virtual/video4linux")
+_CAUSES = {
+    errno.EBUSY: "it is busy: close the other program that uses it",
+    errno.EACCES: "access is forbidden: allow it in the privacy settings, or join the video group",
+    errno.ENODEV: "it is unplugged",
+}
+_SAME_CAUSE = {errno.EPERM: errno.EACCES, errno.ENOENT: errno.ENODEV, errno.ENXIO: errno.ENODEV}
+
+
+@dataclass(frozen=True)
+class Device:
+    address: str
+    name: str
+
+
+def _format(kind: str) -> str:
+    linux = "v4l2" if kind == "video" else "alsa"
+    return {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, linux)
+
+
+def _point_to_alsa() -> bool:
+    """PyAV's own ALSA library would look for its settings and plug-ins where it was built: /tmp."""
+    plugins = [*Path("/usr").glob("lib*/alsa-lib"), *Path("/usr/lib").glob("*/alsa-lib")]
+    os.environ.setdefault("ALSA_PLUGIN_DIR", str(next(iter(plugins), "/usr/lib/alsa-lib")))
+    return Path(os.environ.setdefault("ALSA_CONFIG_DIR", "/usr/share/alsa"), "alsa.conf").is_file()
+
+
+def loopback_devices() -> list[str]:
+    return sorted(f"/dev/{path.name}" for path in LOOPBACK_FOLDER.glob("video*"))
+
+
+def list_devices(kind: str) -> list[Device]:
+    """Of the kind "video" or "audio". Virtual cameras come last, as one may be our own output."""
+    if _format(kind) == "alsa" and not _point_to_alsa():
+        return []
+    try:
+        found = av.enumerate_input_devices(_format(kind))
+    except (av.FFmpegError, ValueError):
+        return []
+    # V4L2 and ALSA give no kinds. AVFoundation also lists the screens, and ALSA a null device.
+    devices = [
+        Device(device.name, device.description)
+        for device in found
+        if kind in (device.media_types or [kind])
+        and not device.description.startswith("Capture screen")
+        and device.name != "null"
+    ]
+    virtual = loopback_devices()
+    return sorted(devices, key=lambda d: (d.address in virtual, len(d.address), d.address))
+
+
+def find_device(kind: str, wanted: str) -> Device | None:
+    """By its number in the list, its address, or a part of its name."""
+    devices = list_devices(kind)
+    if wanted.isdecimal():
+        return dict(enumerate(devices)).get(int(wanted))
+    exact = [device for device in devices if wanted in (device.address, device.name)]
+    alike = [device for device in devices if wanted.casefold() in device.name.casefold()]
+    return next(iter(exact + alike), None)
+
+
+def default_camera() -> Device:
+    virtual = loopback_devices()
+    listed = [device for device in list_devices("video") if device.address not in virtual]
+    # FFmpeg leaves out a camera that it may not open, and opening it is what gives the cause.
+    nodes = sorted(str(node) for node in Path("/dev").glob("video*") if str(node) not in virtual)
+    if not listed and not nodes:
+        raise StreamerError(NO_CAMERA)
+    return listed[0] if listed else Device(nodes[0], nodes[0])
+
+
+@contextmanager
+def device_causes() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, av.FFmpegError) as error:
+        number = error.errno or 0
+        if cause := _CAUSES.get(_SAME_CAUSE.get(number, number)):
+            raise StreamerError(cause) from error
+        if number == errno.EIO:  # all that DirectShow and AVFoundation say
+            raise StreamerError(
+                "it is busy, forbidden or unplugged; the system gives no more"
+            ) from error
+        raise
+
+
+def _open(device: Device, kind: str, options: dict[str, str]) -> InputContainer:
+    addresses = {
+        "dshow": f"{kind}={device.address}",
+        "avfoundation": f"{device.address}:none" if kind == "video" else f"none:{device.address}",
+    }
+    name = _format(kind)
+    return av.open(addresses.get(name, device.address), format=name, container_options=options)
+
+
+def open_camera(device: Device, size: tuple[int, int], rate: Fraction) -> InputContainer:
+    """As MJPEG if it can be had, because raw 720p is often 5 or 10 fps over USB."""
+    mode = {"video_size": "{}x{}".format(*size), "framerate": str(rate)}
+    wishes = {
+        "v4l2": [mode | {"input_format": "mjpeg"}, mode, {}],
+        "dshow": [mode | {"vcodec": "mjpeg"}, mode, {}],
+        # Its default of 29.97 fps is one that Apple's cameras refuse.
+        "avfoundation": [mode | {"pixel_format": "nv12"}, {"framerate": "30"}],
+    }[_format("video")]
+    for options in wishes[:-1]:
+        with suppress(av.FFmpegError):
+            return _open(device, "video", options)
+    return _open(device, "video", wishes[-1])
+
+
+def open_microphone(device: Device) -> InputContainer:
+    # DirectShow would otherwise deliver half a second at a time.
+    return _open(device, "audio", {"audio_buffer_size": "50"} if sys.platform == "win32" else {})

@@ -1,0 +1,120 @@
+"""The settings that can change while live, and the file that remembers them and the presets."""
+
+import logging
+import os
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_config_path
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from engines.catalogue import DEFAULT_STYLE, blend
+from engines.errors import UsageError
+from engines.files import write_whole
+from engines.ports import DEFAULT_SMOOTHING, Controls
+from engines.style import Style
+
+log = logging.getLogger(__name__)
+
+MAX_PRESETS, MAX_PRESET_NAME = 100, 60
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Look(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    style: str = DEFAULT_STYLE
+    blend_with: str | None = None
+    blend: Share = 0.5  # the share of `blend_with`
+    strength: Share = 1.0
+    smoothing: Share = DEFAULT_SMOOTHING
+    keep_colors: bool = False
+    mirror: bool = False
+    split: Share = 0.0  # how much of the studio's view, from the left, is unpainted
+
+    @property
+    def controls(self) -> Controls:
+        return Controls(self.strength, self.smoothing, self.keep_colors)
+
+    def mix(self, menu: Mapping[str, Style]) -> Style:
+        """Only names on the menu count, so that a page can never name a file."""
+        names = [self.style] if self.blend_with is None else [self.style, self.blend_with]
+        if unknown := [name for name in names if name not in menu]:
+            raise UsageError(f"unknown style {unknown[0]!r}: choose {', '.join(menu)}")
+        styles = [menu[name] for name in names]
+        return blend(styles, [1 - self.blend, self.blend]) if styles[1:] else styles[0]
+
+
+class _Remembered(BaseModel):
+    look: Look = Look()
+    presets: dict[str, Look] = {}
+
+
+def settings_path() -> Path:
+    folder = os.environ.get("STREAMER_CONFIG") or user_config_path("style-streamer", False)
+    return Path(folder, "live.json")
+
+
+def _recall(path: Path) -> _Remembered:
+    try:
+        return _Remembered.model_validate_json(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError):
+        log.warning("cannot read the settings in %s; they are set aside as .damaged", path)
+        with suppress(OSError):
+            path.replace(path.with_suffix(".damaged"))
+    return _Remembered()
+
+
+class Looks:
+    """The present look and the presets. Any thread may change them."""
+
+    def __init__(self, menu: Mapping[str, Style], path: Path, given: dict[str, Any]) -> None:
+        self.menu, self._path, self._lock = menu, path, threading.Lock()
+        self._kept = _recall(path)
+        look = self._kept.look
+        if not {look.style, look.blend_with} <= {*menu, None}:  # a style file of an earlier run
+            look = look.model_copy(update={"style": DEFAULT_STYLE, "blend_with": None})
+        self.present = self._changed(look, given)
+
+    @property
+    def presets(self) -> dict[str, Look]:
+        return self._kept.presets
+
+    def _changed(self, look: Look, changes: dict[str, Any]) -> tuple[Look, Style]:
+        try:
+            look = Look.model_validate(look.model_dump() | changes)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UsageError(f"{first['loc'][0]}: {first['msg'].lower()}") from error
+        return look, look.mix(self.menu)
+
+    def change(self, changes: dict[str, Any]) -> None:
+        with self._lock:
+            self.present = self._changed(self.present[0], changes)
+            self._keep(look=self.present[0])
+
+    def save_preset(self, name: str) -> None:
+        with self._lock:
+            presets = self.presets | {name: self.present[0]}
+            if not name.strip() or len(name) > MAX_PRESET_NAME or len(presets) > MAX_PRESETS:
+                limits = f"{MAX_PRESETS} presets, with names of 1 to {MAX_PRESET_NAME} characters"
+                raise UsageError(f"there can be {limits}")
+            self._keep(presets=presets)
+
+    def delete_preset(self, name: str) -> None:
+        with self._lock:
+            self._keep(presets={key: look for key, look in self.presets.items() if key != name})
+
+    def _keep(self, **parts: object) -> None:
+        self._kept = self._kept.model_copy(update=parts)
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(self._path, self._kept.model_dump_json(indent=2).encode())
+        except OSError as error:
+            log.warning("cannot remember the settings in %s: %s", self._path, error.strerror)

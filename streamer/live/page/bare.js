@@ -1,0 +1,3 @@
+import { watch } from "./server.js";
+
+watch(document.getElementById("picture"), { studio: false });

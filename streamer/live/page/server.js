@@ -1,0 +1,40 @@
+// Talking to the server: requests, and the picture.
+
+const token = new URLSearchParams(location.hash.slice(1)).get("token");
+const RECONNECT_MS = 1000;
+
+export async function request(method, path, body) {
+  const headers = { "Content-Type": "application/json" };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  const response = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body) })
+    .catch(() => { throw new Error("the server has stopped"); });
+  if (!response.ok) throw new Error((await response.json()).detail);
+  return response;
+}
+
+export function connect(path, query = {}) {
+  const url = new URL(`api/${path}`, location.href);
+  url.protocol = url.protocol.replace("http", "ws");
+  url.search = new URLSearchParams(token ? { ...query, token } : query);
+  return new WebSocket(url);
+}
+
+export function watch(canvas, query) {
+  const socket = connect("picture", query);
+  const screen = canvas.getContext("bitmaprenderer");
+  let shown = Promise.resolve(); // keeps the pictures in order, though they decode side by side
+  socket.onmessage = ({ data }) => {
+    const decoded = createImageBitmap(data);
+    shown = shown.then(async () => {
+      const picture = await decoded;
+      if (canvas.width !== picture.width || canvas.height !== picture.height) {
+        [canvas.width, canvas.height] = [picture.width, picture.height];
+      }
+      screen.transferFromImageBitmap(picture);
+    }).catch(console.error).then(() => socket.readyState === WebSocket.OPEN && socket.send(""));
+  };
+  socket.onclose = () => {
+    screen.transferFromImageBitmap(null);
+    setTimeout(watch, RECONNECT_MS, canvas, query);
+  };
+}

@@ -1,0 +1,84 @@
+"""From the command's options to a finished session's report."""
+
+import math
+import sys
+import threading
+import time
+import webbrowser
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from engines.catalogue import built_in_styles, find_style
+from engines.errors import UsageError
+from streamer.live.look import Looks, settings_path
+from streamer.live.server import Server
+from streamer.live.session import Plan, Session
+from streamer.live.targets import PAGE, Destination, parse_target
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: dict[str, Any]
+    problems: list[str]
+    interrupted: bool
+
+
+def parse_targets(texts: list[str], source: str | None, overwrite: bool) -> list[Destination]:
+    places = [Path(text).expanduser().resolve() for text in texts]
+    if source and Path(source).expanduser().resolve() in places and source != PAGE:
+        raise UsageError("the source cannot also be a target")
+    unique = dict(zip(places, texts, strict=True)).values()
+    return [parse_target(text, overwrite) for text in unique if text != PAGE]
+
+
+def make_looks(style: str | None, given: dict[str, Any]) -> Looks:
+    """Options that were not given keep their values from the last session."""
+    menu = dict(built_in_styles())
+    given = {name: value for name, value in given.items() if value is not None}
+    if style is not None:
+        chosen = find_style(style)
+        name = chosen.name if menu.get(chosen.name, chosen) is chosen else f"{chosen.name} (file)"
+        menu[name] = chosen
+        given |= {"style": name, "blend_with": None}
+    return Looks(menu, settings_path(), given)
+
+
+def run_live(
+    plan: Plan, looks: Looks, server: Server, seconds: float | None, *, open_browser: bool
+) -> Outcome:
+    if plan.choice.threads:
+        cv2.setNumThreads(plan.choice.threads)
+    session, interrupted = Session(plan, looks), False
+    started = time.monotonic()
+    try:
+        with server.serving(session):
+            print(f"The studio is at {server.shown_url}", file=sys.stderr, flush=True)
+            if open_browser:
+                threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+            started = time.monotonic()
+            session.start()
+            try:
+                session.run(math.inf if seconds is None else seconds)
+            finally:
+                seconds = time.monotonic() - started
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        problems = session.close()
+    meter, engine = session.meter, session.painter.engine
+    if not meter.frames:
+        problems = ["nothing was painted", *session.state()["problems"]]
+    report = {
+        "frames": meter.frames,
+        "seconds": seconds,
+        "fps": meter.frames / seconds if seconds else 0,
+        "engine": engine.name,
+        "precision": engine.precision,
+        "quality": engine.layout.quality,
+        "dropped": meter.dropped,
+        "latency_ms": meter.latency_ms(),
+    }
+    return Outcome(report, problems, interrupted)

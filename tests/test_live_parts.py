@@ -1,0 +1,278 @@
+"""The live session's clocks, governor, painter, settings and devices."""
+
+import errno
+import socket
+import sys
+import time
+from fractions import Fraction
+from pathlib import Path
+from types import SimpleNamespace
+
+import av
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from live_session import eventually
+from media import gap, read_frames, scene, write_clip
+
+from engines.catalogue import find_style
+from engines.colour import YuvCoding
+from engines.errors import StreamerError, UsageError
+from engines.ports import Controls
+from engines.selection import Choice
+from streamer.failures import without_secrets
+from streamer.live import devices, server, sources, virtual_camera
+from streamer.live.command import parse_bitrate, parse_duration, parse_rate
+from streamer.live.frames import COLOURS, JPEG_CODING, Picture, live_shape, recode
+from streamer.live.governor import Governor, ladder
+from streamer.live.look import settings_path
+from streamer.live.painter import FADE_SECONDS, LivePainter
+from streamer.live.running import make_looks
+from streamer.live.session import Plan, Session
+from streamer.live.targets import Destination, recording
+from streamer.live.timing import Cadence, Timeline
+from streamer.painting import Painting, Settings
+from streamer.sizes import parse_size
+
+CHOICE = Choice("openvino", brush=2)
+
+
+def planes_in(coding, rgb):
+    yuv = cv2.split(cv2.transform(rgb, coding.matrices[0] / [255, 255, 255, 1]))
+    return [yuv[0], yuv[1][::2, ::2], yuv[2][::2, ::2]]
+
+
+@given(colour=st.tuples(*[st.integers(0, 255)] * 3), full_range=st.booleans())
+def test_recoding_keeps_every_colour(colour, full_range):
+    rgb, old = np.full((4, 6, 3), colour, np.uint8), YuvCoding(full_range=full_range)
+    recoded = recode(planes_in(old, rgb), old, JPEG_CODING)
+    assert max(map(gap, recoded, planes_in(JPEG_CODING, rgb))) <= 2
+
+
+@given(st.lists(st.floats(-0.3, 0.3), min_size=1, max_size=60))
+def test_jitter_neither_drops_nor_repeats_a_frame(jitter):
+    cadence = Cadence(Fraction(30))
+    places = [list(cadence.places((n + late) / 30)) for n, late in enumerate(jitter)]
+    assert places == [[n] for n in range(len(jitter))]
+
+
+@given(source_fps=st.floats(8, 120))
+def test_any_source_rate_becomes_an_even_one_that_keeps_time(source_fps):
+    cadence = Cadence(Fraction(30))
+    places = [p for n in range(200) for p in cadence.places(n / source_fps)]
+    assert places == list(range(len(places)))
+    assert places[-1] == pytest.approx(199 / source_fps * 30, abs=1.01)
+
+
+@given(st.lists(st.tuples(st.floats(-100, 100), st.floats(0, 3)), max_size=30))
+def test_a_live_source_never_builds_up_delay_whatever_its_clock_does(steps):
+    timeline, stored, now = Timeline(paced=False), 0, 1000
+    for jump, wait in steps:
+        stored, now = stored + jump, now + wait
+        assert -1e-6 <= now - timeline.place(stored, now) <= 0.51
+
+
+def simulate(costs_ms, seconds, governor):
+    """A 30 fps source, and each step's cost. Returns the step at each frame."""
+    now, steps = getattr(governor, "now", 0), []
+    ends, owed = now + seconds, 0
+    while now < ends:
+        cost = costs_ms[governor.step] / 1000
+        dropped, owed = divmod(owed + max(cost * 30 - 1, 0), 1)
+        governor.note(now, now + cost, int(dropped))
+        now += max(cost, 1 / 30)
+        steps.append(governor.step)
+    governor.now = now
+    return steps
+
+
+def test_the_governor_steps_down_when_behind_and_back_up_later():
+    governor = Governor(3)
+    assert set(simulate([30, 18, 11], 60, governor)) == {0}
+    assert simulate([90, 50, 28], 6, governor)[-1] == 2
+    assert simulate([24, 15, 9], 15, governor)[-1] == 0
+
+
+def test_the_governor_does_not_keep_trying_a_step_that_is_too_slow():
+    assert np.count_nonzero(np.diff(simulate([45, 15], 300, Governor(2)))) <= 11
+
+
+def test_the_ladder_gives_up_quality_before_stroke_size():
+    steps = [(step.quality, round(step.brush, 1)) for step in ladder(Choice(quality="best"))]
+    assert steps == [("best", 1), ("fast", 1), ("fast", 1.4), ("fast", 2)]
+
+
+def test_styles_cross_fade_from_the_next_frame(style):
+    painter, udnie = (
+        LivePainter(Settings(style, Controls(), CHOICE), (320, 180)),
+        find_style("udnie"),
+    )
+    planes = planes_in(COLOURS.coding, scene())
+    before = painter.paint(planes, style, Controls(), 0)[0]
+    during = painter.paint(planes, udnie, Controls(), 0)[0]
+    time.sleep(FADE_SECONDS)
+    after = painter.paint(planes, udnie, Controls(), 0)[0]
+    assert 0.5 < gap(before, during) < gap(before, after) / 2
+
+
+@pytest.mark.parametrize("change", ["network", "step"])
+def test_painting_goes_on_while_another_engine_is_built(style, change):
+    painter = LivePainter(Settings(style, Controls(), Choice("openvino", brush=1.4)), (320, 180))
+    planes, first, painted = planes_in(COLOURS.coding, scene()), painter.painting, []
+    if change == "step":
+        painter._governor.step = 1
+    else:
+        style = find_style(Path(__file__).parent / "formats" / "style-1.safetensors")
+
+    def switched():
+        painted.append(painter.paint(planes, style, Controls(), 0))
+        return painter.painting is not first
+
+    eventually(switched, 90)
+    assert len(painted) > 1
+    assert {frame[0].shape for frame in painted} == {(180, 320)}
+    assert painter.painting.settings.style.network.digest == style.network.digest
+
+
+def run_session(source, destinations, tmp_path, seconds=1.0, look=None, choice=CHOICE, **options):
+    session = Session(
+        Plan(str(source), destinations, choice, tmp_path, **options), make_looks(None, look or {})
+    )
+    session.start()
+    session.run(seconds)
+    assert session.close() == []
+    return session
+
+
+def test_if_painting_fails_every_output_gets_the_card_and_never_the_camera(
+    clip, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Painting, "paint", lambda *_: 1 / 0)
+    monkeypatch.setattr(LivePainter, "_build", lambda *_: None)
+    seen = []
+    spy = SimpleNamespace(write=seen.append, close=lambda: None)
+    session = run_session(clip, [Destination("spy", lambda _: spy)], tmp_path)
+    pictures = [session.latest, session.feed.pictures.take() or session.latest]
+    pictures += [item for item in seen if isinstance(item, Picture)]
+    assert len(pictures) > 10
+    assert all(p.unpainted is None and np.ptp(p.planes[0]) == 0 for p in pictures)
+    assert session.state()["problems"] == ["painting failed: division by zero"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "size", "shown"),
+    [
+        ((1920, 1080), None, (1280, 720)),
+        ((320, 240), None, (320, 240)),
+        ((180, 320), "90p", (90, 160)),
+    ],
+)
+def test_the_output_takes_the_sources_shape_and_colours(tmp_path, stored, size, shown):
+    source = write_clip(tmp_path / "in.mp4", [0], size=stored, full_range=True)
+    options = {"size": size and parse_size(size), "choice": Choice("torch", brush=2)}
+    run_session(
+        source, [recording(tmp_path / "out.mkv")], tmp_path, look={"strength": 0}, **options
+    )
+    last = read_frames(tmp_path / "out.mkv")[-1].to_ndarray(format="rgb24")
+    assert last.shape[1::-1] == shown
+    assert gap(last, scene(0, *shown)) < 6
+
+
+def test_a_microphone_replaces_the_sources_sound(clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "find_device", lambda *_: devices.Device("0", "Tone"))
+    tone = "sine=440:sample_rate=16000,arealtime"
+    monkeypatch.setattr(devices, "open_microphone", lambda _: av.open(tone, format="lavfi"))
+    run_session(clip, [recording(tmp_path / "out.mkv")], tmp_path, 2, microphone="Tone")
+    with av.open(tmp_path / "out.mkv") as result:
+        samples = np.hstack([frame.to_ndarray()[0] for frame in result.decode(audio=0)])
+    assert np.abs(np.fft.rfft(samples[24000:72000])).argmax() == pytest.approx(440, abs=8)
+
+
+def test_settings_saved_by_hand_are_read_and_damaged_ones_are_kept_aside(caplog):
+    settings_path().write_text('{"look": {"style": "udnie"}}', encoding="utf-8-sig")
+    assert make_looks(None, {}).present[0].style == "udnie"
+    settings_path().write_text('{"look": {"style": "a style file of last time", "mirror": true}}')
+    assert make_looks(None, {}).present[1].name == "starry-night"
+    settings_path().write_text('{"presets": ')
+    make_looks(None, {}).change({"mirror": True})
+    assert settings_path().with_suffix(".damaged").read_text() == '{"presets": '
+    assert "set aside" in caplog.text
+
+
+def test_any_address_but_loopback_gets_a_token(monkeypatch):
+    class Everywhere(socket.socket):  # so that the test itself listens nowhere
+        def getsockname(self):
+            return "0.0.0.0", 8765
+
+    monkeypatch.setattr(server, "_listen", lambda *_: Everywhere())
+    first, second = (server.Server("0.0.0.0", None).url for _ in range(2))
+    assert first != second
+    assert len(first.partition("#token=")[2]) >= 32
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["rtmp://host/app/KEY", "rtsp://me:KEY@host/1", "rtsp://me:K@E/Y@host/1", "https://host?a=KEY"],
+)
+def test_only_the_host_of_a_url_is_shown(url):
+    assert without_secrets(f"at {url} now").replace(url.partition(":")[0], "") == "at ://host now"
+
+
+def test_numbers_as_streamers_write_them():
+    assert set(map(parse_bitrate, ["4500", "4500k", "4.5M", "4500 kbps", "4500000"])) == {4_500_000}
+    assert set(map(parse_duration, ["90", "90s", "1:30", "0:01:30.0", "1.5m"])) == {90}
+    assert set(map(parse_rate, ["29.97", "30000/1001"])) == {Fraction(30000, 1001)}
+    for parse in parse_bitrate, parse_duration, parse_rate:
+        for text in "", "0", "-5", "fast", "1/0":
+            with pytest.raises(UsageError):
+                parse(text)
+
+
+@pytest.mark.parametrize(
+    ("system", "listed", "opened"),
+    [
+        ("linux", "/dev/video2", ("/dev/video2", "v4l2", {"input_format": "mjpeg"})),
+        ("win32", "@device_pnp_x", ("video=@device_pnp_x", "dshow", {"vcodec": "mjpeg"})),
+        ("darwin", "1", ("1:none", "avfoundation", {"pixel_format": "nv12"})),
+    ],
+)
+def test_a_camera_is_found_by_name_and_asked_for_its_fast_mode_first(
+    monkeypatch, system, listed, opened
+):
+    calls = []
+
+    def refuse(address, format, container_options):
+        calls.append((address, format, container_options))
+        raise av.error.ArgumentError(errno.EINVAL, "Invalid argument")
+
+    camera = SimpleNamespace(name=listed, description="Logitech C920", media_types=[])
+    monkeypatch.setattr(sys, "platform", system)
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda _: [camera])
+    monkeypatch.setattr(av, "open", refuse)
+    assert devices.find_device("video", "0") == devices.find_device("video", "c920")
+    with pytest.raises(av.FFmpegError):
+        next(sources.parse_source("c920", (1280, 720), Fraction(30)).open(None))
+    assert calls[0] == (*opened[:2], opened[2] | {"video_size": "1280x720", "framerate": "30"})
+    assert "video_size" not in calls[-1][2]
+
+
+@pytest.mark.parametrize(
+    ("number", "cause"),
+    [(errno.EBUSY, "busy"), (errno.EACCES, "forbidden"), (errno.ENODEV, "unplugged")],
+)
+def test_a_camera_that_fails_says_why(number, cause):
+    with pytest.raises(StreamerError, match=f"^[^,]*is {cause}"), devices.device_causes():
+        av.error.err_check(-number)
+
+
+def test_the_loopback_camera_gets_raw_frames_in_a_webcams_colours(tmp_path, monkeypatch):
+    real_open = av.open
+    with monkeypatch.context() as patch:  # no device can be had here, so a file takes its place
+        patch.setattr(av, "open", lambda *_: real_open(tmp_path / "raw.nut", "w"))
+        camera = virtual_camera._open_loopback("/dev/video9", live_shape(320, 180, Fraction(30)))
+    camera.write(Picture(planes_in(COLOURS.coding, scene()), 0, None))
+    camera.close()
+    [frame] = read_frames(tmp_path / "raw.nut")
+    assert gap(frame.to_ndarray(format="rgb24"), scene()) < 3.5
