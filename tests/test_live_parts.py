@@ -234,7 +234,7 @@ def test_numbers_as_streamers_write_them():
     ("system", "listed", "opened"),
     [
         ("linux", "/dev/video2", ("/dev/video2", "v4l2", {"input_format": "mjpeg"})),
-        ("win32", "@device_pnp_x", ("video=@device_pnp_x", "dshow", {"vcodec": "mjpeg"})),
+        ("win32", "@device_pnp_x", ("video=@device_pnp_x", "dshow", {})),
         ("darwin", "1", ("1:none", "avfoundation", {"pixel_format": "nv12"})),
     ],
 )

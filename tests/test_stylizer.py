@@ -106,3 +106,22 @@ def test_each_style_paints_boldly_and_keeps_the_scene(name):
     )
     assert gap(painted, scene()) > 15
     assert np.corrcoef(ours, theirs)[0, 1] > 0.7
+
+
+def test_a_change_of_exposure_does_not_pump_the_painting():
+    levels = [1] * 4 + [0.9, 0.8, 0.7] + [0.7] * 8
+    means = paint_all([(scene() * level).astype(np.uint8) for level in levels]).mean((1, 2, 3))
+    assert np.ptp(means) < scene().mean() * 0.3 / 4  # a quarter of the source's own change
+
+
+def test_a_moving_thing_leaves_no_ghost():
+    def with_hand(left):
+        frame = scene()
+        frame[60:120, left : left + 30] = 250, 240, 230
+        return frame
+
+    frames = [with_hand(20 + 35 * number) for number in range(3)]
+    just_left = np.s_[70:110, 60:80]
+    _, covered, uncovered = (painted[just_left].mean() for painted in paint_all(frames))
+    alone = paint_all(frames[-1:])[0][just_left].mean()
+    assert abs(uncovered - alone) < abs(covered - alone) / 5

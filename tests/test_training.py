@@ -94,9 +94,11 @@ def test_a_version_1_checkpoint_opens_whole(tmp_path):
     torch.testing.assert_close(load_file(tmp_path / "again"), load_file(FORMATS / "checkpoint-1"))
 
 
-def test_a_version_1_style_paints_as_it_did():
-    painted = Stylizer(FORMATS / "style-1.safetensors", engine="torch")(scene(0, 96, 54))
-    with Image.open(FORMATS / "style-1.png") as expected:
+@pytest.mark.parametrize(("version", "name"), [(1, ""), (2, "#blue")])
+def test_a_released_style_file_paints_as_it_did(version, name):
+    style = f"{FORMATS}/style-{version}.safetensors{name}"
+    painted = Stylizer(style, engine="torch")(scene(0, 96, 54))
+    with Image.open(FORMATS / f"style-{version}.png") as expected:
         assert gap(painted, expected) < 1
 
 

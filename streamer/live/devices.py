@@ -115,7 +115,8 @@ def open_camera(device: Device, size: tuple[int, int], rate: Fraction) -> InputC
     mode = {"video_size": "{}x{}".format(*size), "framerate": str(rate)}
     wishes = {
         "v4l2": [mode | {"input_format": "mjpeg"}, mode, {}],
-        "dshow": [mode | {"vcodec": "mjpeg"}, mode, {}],
+        # It has no option for the codec, but takes any that reaches this size and rate.
+        "dshow": [mode, {}],
         # Its default of 29.97 fps is one that Apple's cameras refuse.
         "avfoundation": [mode | {"pixel_format": "nv12"}, {"framerate": "30"}],
     }[_format("video")]
