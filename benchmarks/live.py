@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -96,7 +95,7 @@ def main() -> None:
                     sys.exit(line)
                 watch(url[0], session.pid, arguments.minutes * 60)
             finally:
-                session.send_signal(signal.SIGINT)
+                session.terminate()
             print(*session.communicate())
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import signal
 import subprocess
 import tempfile
 import time
@@ -68,7 +67,7 @@ class Live:
         return decode(self.fetch("api/snapshot")[1])
 
     def stop(self):
-        self.process.send_signal(signal.SIGINT)
+        self.process.terminate()
         return self.process.wait(20)
 
 

@@ -11,11 +11,13 @@ from types import SimpleNamespace
 import av
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from live_session import eventually
 from media import gap, read_frames, scene, write_clip
+from PIL import Image
 
 from engines.catalogue import find_style
 from engines.colour import YuvCoding
@@ -178,6 +180,19 @@ def test_the_output_takes_the_sources_shape_and_colours(tmp_path, stored, size, 
     last = read_frames(tmp_path / "out.mkv")[-1].to_ndarray(format="rgb24")
     assert last.shape[1::-1] == shown
     assert gap(last, scene(0, *shown)) < 6
+
+
+@pytest.mark.parametrize("name", ["pauses.mkv", "photo.heic"])
+def test_a_file_that_holds_a_frame_is_not_taken_for_lost(tmp_path, name):
+    if name.endswith("mkv"):
+        write_clip(tmp_path / name, [0, 40, 1600])
+    else:
+        pillow_heif.from_pillow(Image.fromarray(scene())).save(tmp_path / name)
+    seen = []
+    spy = SimpleNamespace(write=seen.append, close=lambda: None)
+    run_session(tmp_path / name, [Destination("spy", lambda _: spy)], tmp_path, 1.5)
+    assert len(seen) > 15
+    assert all(np.ptp(picture.planes[0]) for picture in seen)
 
 
 def test_a_microphone_replaces_the_sources_sound(clip, tmp_path, monkeypatch):

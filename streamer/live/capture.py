@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import chain
 
 import av
+import numpy as np
 
 from engines.layout import check_size
 from streamer.live.frames import COLOURS, SAMPLE_RATE, Picture, Planes, Sound, recode
@@ -16,36 +17,51 @@ from streamer.live.timing import Cadence, Timeline
 from streamer.live.worker import Worker
 from streamer.media.frames import FrameConverter, VideoShape
 
+LONGEST_PAUSE_SECONDS = 0.12
 
-def shown_size(arrival: Arrival) -> tuple[int, int]:
+
+def shown_size(frame: av.VideoFrame, pixel_aspect: Fraction) -> tuple[int, int]:
     """Upright, in square pixels."""
-    assert isinstance(arrival.frame, av.VideoFrame)
-    size = round(arrival.frame.width * arrival.pixel_aspect), arrival.frame.height
-    return size[::-1] if FrameConverter(arrival.frame).transposed else size
+    size = round(frame.width * pixel_aspect), frame.height
+    return size[::-1] if FrameConverter(frame).transposed else size
 
 
 class _Fitter:
     """Scales pictures to cover the session's frame, and cuts off the rest."""
 
-    def __init__(self, first: Arrival, shape: VideoShape) -> None:
-        assert isinstance(first.frame, av.VideoFrame)
-        width, height = shown_size(first)
+    def __init__(self, shape: VideoShape) -> None:
+        self._shape, self._stored_size = shape, (0, 0)
+
+    def _prepare(self, frame: av.VideoFrame, pixel_aspect: Fraction) -> None:
+        shape, (width, height) = self._shape, shown_size(frame, pixel_aspect)
         scale = max(shape.width / width, shape.height / height)
         width, height = (math.ceil(round(side * scale) / 2) * 2 for side in (width, height))
         check_size(width, height)
-        self._convert = FrameConverter(first.frame, lambda *_: (width, height))
+        self._convert = FrameConverter(frame, lambda *_: (width, height))
         top, left = (height - shape.height) // 4 * 2, (width - shape.width) // 4 * 2
-        self._windows = [
-            (
-                slice(top // k, (top + shape.height) // k),
-                slice(left // k, (left + shape.width) // k),
-            )
-            for k in (1, 2, 2)
-        ]
+        bottom, right = top + shape.height, left + shape.width
+        self._windows = [np.s_[top // k : bottom // k, left // k : right // k] for k in (1, 2, 2)]
+        self._stored_size = frame.width, frame.height
 
-    def __call__(self, frame: av.VideoFrame) -> Planes:
+    def __call__(self, frame: av.VideoFrame, pixel_aspect: Fraction) -> Planes:
+        if (frame.width, frame.height) != self._stored_size:
+            self._prepare(frame, pixel_aspect)
         planes = [p[window] for p, window in zip(self._convert(frame), self._windows, strict=True)]
         return recode(planes, self._convert.colours.coding, COLOURS.coding)
+
+
+class _SoundConverter:
+    """To the session's stereo, from sound whose format may change."""
+
+    def __init__(self) -> None:
+        self._format: tuple[str, str, int] | None = None
+
+    def __call__(self, frame: av.AudioFrame) -> np.ndarray:
+        if (stored := (frame.format.name, frame.layout.name, frame.rate)) != self._format:
+            self._format, self._resampler = stored, av.AudioResampler("fltp", "stereo", SAMPLE_RATE)
+        frame.pts = None
+        parts = [part.to_ndarray() for part in self._resampler.resample(frame)]
+        return np.hstack([np.empty((2, 0), np.float32), *parts])
 
 
 class Capture(Worker):
@@ -53,13 +69,15 @@ class Capture(Worker):
         super().__init__(source.label, retries=True)
         self._source, self._next_due = source, 0.0
         self._opened: Iterator[Arrival] | None = None
+        self._last: Picture | None = None
 
-    def peek(self) -> Arrival:
-        """Open the source on this thread, for the first picture's shape. The picture is kept."""
+    def peek(self) -> tuple[tuple[int, int], Fraction | None]:
+        """Open the source on this thread, for its size and rate. The picture read is kept."""
         arrivals = self._source.open(self._stopping)
-        first = next(a for a in arrivals if isinstance(a.frame, av.VideoFrame))
+        while not isinstance((first := next(arrivals)).frame, av.VideoFrame):
+            pass
         self._opened = chain([first], arrivals)
-        return first
+        return shown_size(first.frame, first.pixel_aspect), first.rate
 
     def deliver(
         self,
@@ -68,6 +86,7 @@ class Capture(Worker):
         on_sound: Callable[[Sound], None] | None,
     ) -> None:
         self._shape, self._on_picture, self._on_sound = shape, on_picture, on_sound
+        self._fit = _Fitter(shape)  # kept over a loop, as its HDR tables take seconds to make
         self.start()
 
     def _connect_and_work(self) -> None:
@@ -77,40 +96,47 @@ class Capture(Worker):
 
     def _follow(self, arrivals: Iterator[Arrival]) -> None:
         timeline: Timeline | None = None
-        cadence, fitters, resamplers = Cadence(self._shape.rate), {}, {}
+        cadence, convert = Cadence(self._shape.rate), _SoundConverter()
         for arrival in arrivals:
-            frame, stored = arrival.frame, None if arrival.frame.pts is None else arrival.frame.time
-            # A loop goes on from where the file ended.
-            timeline = timeline or Timeline(arrival.paced, self._next_due * arrival.paced)
             self._works()
+            frame, arrived = arrival.frame, time.monotonic()
+            stored = None if frame.pts is None else frame.time
+            # A loop goes on from where the file ended.
+            timeline = timeline or Timeline(arrival.paced, self._next_due if arrival.paced else 0)
             if isinstance(frame, av.AudioFrame):
-                if (kind := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
-                    resamplers = {kind: av.AudioResampler("fltp", "stereo", SAMPLE_RATE)}
                 if arrival.rate is None:  # a microphone has no picture to keep time by
-                    self._send_sound(
-                        frame, resamplers[kind], time.monotonic() - frame.samples / frame.rate
-                    )
+                    self._hear(convert(frame), arrived - frame.samples / frame.rate)
                 elif timeline.offset is not None and stored is not None:
-                    self._send_sound(frame, resamplers[kind], stored + timeline.offset)
+                    self._hear(convert(frame), stored + timeline.offset)
                 continue
-            arrived = time.monotonic()
             due = timeline.place(stored, arrived)
             self._next_due = due + 1 / float(arrival.rate or self._shape.rate)
-            if stored is None:
+            if stored is None:  # as in raw H.264, where only the rate tells the time
                 timeline = None
             too_fast = (arrival.rate or 0) > self._shape.rate * Fraction(101, 100)
             if too_fast and not cadence.places(due):
                 continue
-            if (size := (frame.width, frame.height)) not in fitters:
-                fitters = {size: _Fitter(arrival, self._shape)}
-            planes = fitters[size](frame)
-            if self._stopping.wait(due - time.monotonic()):
+            planes = self._fit(frame, arrival.pixel_aspect)
+            if arrival.paced:
+                self._hold_last_until(due)
+            if not self._show(Picture(planes, due, due if arrival.paced else arrived)):
                 return
-            self._on_picture(Picture(planes, due, due if arrival.paced else arrived))
 
-    def _send_sound(self, frame: av.AudioFrame, resampler: av.AudioResampler, at: float) -> None:
-        if self._on_sound:
-            frame.pts = None
-            for converted in resampler.resample(frame):
-                self._on_sound(Sound(converted.to_ndarray(), at))
-                at += converted.samples / SAMPLE_RATE
+    def _show(self, picture: Picture) -> bool:
+        if self._stopping.wait(picture.seconds - time.monotonic()):
+            return False
+        self._on_picture(picture)
+        self._last = picture
+        return True
+
+    def _hold_last_until(self, due: float) -> None:
+        """A screen recording has no frames while nothing changes, but it is not lost."""
+        step = float(self._shape.time_base)
+        if self._last and due - time.monotonic() > LONGEST_PAUSE_SECONDS:
+            while (at := max(self._last.seconds + step, time.monotonic())) < due - step / 2:
+                if not self._show(Picture(self._last.planes, at, at)):
+                    return
+
+    def _hear(self, samples: np.ndarray, seconds: float) -> None:
+        if self._on_sound and samples.size:
+            self._on_sound(Sound(samples, seconds))

@@ -15,7 +15,7 @@ from engines.errors import StreamerError, UsageError
 from engines.selection import Choice
 from streamer.failures import cause_of, explained
 from streamer.live import sources
-from streamer.live.capture import Capture, shown_size
+from streamer.live.capture import Capture
 from streamer.live.feed import Feed
 from streamer.live.frames import Picture, Sound, blank_card, live_shape
 from streamer.live.look import Looks
@@ -50,15 +50,15 @@ class Plan:
     audio_delay_seconds: float = 0
 
 
-def _shape(plan: Plan, first: sources.Arrival | None) -> VideoShape:
+def _shape(plan: Plan, own: tuple[int, int] | None, own_rate: Fraction | None) -> VideoShape:
     """What was asked for, or else the source's own, up to 720p at 30 fps."""
     size = plan.size or USUAL_SIZE
-    own = shown_size(first) if first else (size.width, size.height)
+    own = own or (size.width, size.height)
     if not size.short_side_only:
         own = size.width, size.height
     elif plan.size or min(own) > size.height:
         own = size.fit(*own)
-    rate = (first.rate if first else None) or USUAL_RATE
+    rate = own_rate or USUAL_RATE
     if not SLOWEST_RATE <= rate <= USUAL_RATE:
         rate = rate / 2 if 47 < rate < 61 else USUAL_RATE
     return live_shape(own[0] + own[0] % 2, own[1] + own[1] % 2, plan.rate or rate)
@@ -86,7 +86,7 @@ class Session:
         microphone = plan.microphone and sources.microphone_source(plan.microphone)
         self._microphone = Capture(microphone) if microphone else None
         self._capture = Capture(self.sources[self.source])
-        self.shape = _shape(plan, None if self.source == "page" else self._peek())
+        self.shape = _shape(plan, *self._peek())
         self._encoding = Encoding(self.shape, plan.bitrate, plan.choice.threads)
         self._card = blank_card(self.shape)
         self.latest = Picture(self._card, 0, None)
@@ -95,7 +95,9 @@ class Session:
         settings = Settings(style, look.controls, plan.choice)
         self.painter = LivePainter(settings, (self.shape.width, self.shape.height))
 
-    def _peek(self) -> sources.Arrival | None:
+    def _peek(self) -> tuple[tuple[int, int] | None, Fraction | None]:
+        if self.source == "page":  # which cannot send before it is served
+            return None, None
         try:
             return self._capture.peek()
         except Exception as error:
@@ -105,7 +107,7 @@ class Session:
             offer = "; the page offers the browser's camera, or a demo clip"
             log.warning("%s%s", problem, offer if self.source == "camera" else "; retrying")
             self._capture.problem = cause_of(error)
-            return None
+            return None, None
 
     @property
     def _outputs(self) -> list[Target]:
@@ -180,7 +182,7 @@ class Session:
             if captured := self._captured.take(min(card_due, ends) - now):
                 before, dropped = dropped, self._captured.dropped
                 self._publish(self._paint(captured, dropped - before))
-                card_due = time.monotonic() + LOST_SECONDS
+                card_due = time.monotonic() + frame_seconds + LOST_SECONDS
             elif card_due < ends:
                 self._publish(Picture(self._card, card_due, None))
                 card_due = max(card_due + frame_seconds, now)

@@ -14,12 +14,14 @@ import av
 from av.container import InputContainer
 
 from engines.errors import StreamerError, UsageError
-from streamer.failures import without_secrets
+from engines.pictures import read_picture
+from streamer.failures import explained, without_secrets
 from streamer.live import devices
 from streamer.live.newest import Newest
 from streamer.media.containers import open_input
 from streamer.media.frames import BT470BG, UNSPECIFIED
 from streamer.media.reader import find_film
+from streamer.media.stills import is_still
 
 DEMO_CLIP = Path(__file__).with_name("demo.mp4")
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
@@ -31,6 +33,7 @@ NETWORK_OPTIONS = {
 }
 NETWORK_TIMEOUT_SECONDS = 6
 PAGE_SILENCE_SECONDS = 2
+LONGEST_STILL_SIDE = 1920
 MAX_PAGE_PIXELS = 3840 * 2160
 
 Decoded = av.VideoFrame | av.AudioFrame
@@ -77,6 +80,8 @@ def _read(
         # RTMP servers and cameras may state a length that they do not keep to.
         paced = container.format.name == "hls" or (recorded and not label.startswith("rtmp"))
         paced, pictures = paced and not device, 0
+        if video and paced:  # threads hold frames back, which only a file can afford
+            video.thread_type = "AUTO"
         rate = video.guessed_rate if video else None
         aspect = (video.sample_aspect_ratio if video else None) or Fraction(1)
         for packet in _packets(container, streams):
@@ -97,6 +102,17 @@ def _read(
 
 def file_source(path: Path, label: str) -> Source:
     return Source(label, partial(_read, partial(open_input, path), label))
+
+
+def _still_source(path: Path) -> Source:
+    def read(stopping: threading.Event) -> Generator[Arrival, None, None]:
+        picture = read_picture(path).convert("RGB")
+        picture.thumbnail((LONGEST_STILL_SIDE,) * 2)
+        frame = av.VideoFrame.from_image(picture)
+        while not stopping.is_set():
+            yield Arrival(frame, paced=True)
+
+    return Source(path.name, read)
 
 
 def demo_source() -> Source:
@@ -156,7 +172,8 @@ def parse_source(text: str, size: tuple[int, int], rate: Fraction) -> Source:
             raise UsageError(f"cannot read {scheme}:// streams, only {', '.join(SCHEMES)}")
         return _network_source(f"{scheme.lower()}://{rest}")
     if (path := Path(text).expanduser()).is_file():
-        return file_source(path, path.name)
+        with explained(f"cannot read {path}"):
+            return _still_source(path) if is_still(path) else file_source(path, path.name)
     if text.startswith(("/dev/video", "/dev/v4l/")):
         return camera_source(devices.Device(text, text), size, rate)
     if device := devices.find_device("video", text):
