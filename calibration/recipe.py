@@ -9,16 +9,16 @@ from engines.errors import UsageError
 
 @dataclass(frozen=True)
 class LossWeights:
-    shapes: float = 1.2
+    shapes: float = 1.5
     texture: float = 0.6
-    gram: float = 0.4
+    gram: float = 0.5
     motif: float = 4.0
     palette: float = 2.0
     critic: float = 0.12
-    blotch: float = 14.0
+    blotch: float = 10.0
     content: float = 0.18
     structure: float = 0.4
-    face: float = 2.5
+    face: float = 1.6
     tone: float = 0.5
     hue: float = 0.03
     steadiness: float = 1.9

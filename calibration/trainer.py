@@ -27,7 +27,6 @@ from engines.style import Network, Style
 log = logging.getLogger(__name__)
 
 PORTRAIT_CHANCE = 0.5  # that a batch has one
-SKIN_IN_SCENES = 0.05  # outside the portraits, what looks like skin is mostly wood, food or sand
 WARM_UP_STEPS = 50
 DECAYING_SHARE = 0.7  # of the run, at its end, over which the learning rate falls
 AVERAGED_STEPS = 200  # the saved weights are a running mean, which evens out the critic's swings
@@ -98,7 +97,8 @@ class Trainer:
     def _batch(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Crops, and for each how likely it is that what has the colour of skin is skin."""
         photos = photo_crops(self._photos, self.recipe.batch, self.recipe.crop, random)
-        skin_odds = torch.full((len(photos), 1, 1, 1), SKIN_IN_SCENES if self._portraits else 0.5)
+        # Outside the portraits, it is mostly wood, food or sand.
+        skin_odds = torch.full((len(photos), 1, 1, 1), 0.0 if self._portraits else 0.5)
         if self._portraits and random.random() < PORTRAIT_CHANCE:
             photos[-1:] = photo_crops(self._portraits, 1, self.recipe.crop, random, PORTRAIT_SPANS)
             skin_odds[-1] = 1
