@@ -70,7 +70,8 @@ def main() -> None:
     )
     page.append(section("Brush", "`--brush` 0.5, 1 and 2.", "brush", brushes))
     close = [
-        paint(frame, "starry-night", quality=q).crop((200, 100, 900, 620)) for q in ("fast", "best")
+        paint(frame, "composition-vii", quality=q).crop((200, 100, 900, 620))
+        for q in ("fast", "best")
     ]
     text = "`--quality fast` and `best`: part of a 720p frame, at full size."
     page.append(section("Quality", text, "quality", np.hstack(close)))
