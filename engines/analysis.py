@@ -10,7 +10,7 @@ from engines.layout import BEST, MARGIN, Layout
 
 # Flow is believed only where it predicts the frame better than the camera's motion does, and better
 # than a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
-BELIEVED_ERROR, DOUBTED_ERROR = 0.8, 0.95  # as a share of the better rival's error
+BELIEVED_ERROR, DOUBTED_ERROR = 0.75, 0.95  # as a share of the better rival's error
 ERROR_WINDOW = 25
 ERROR_FLOOR = 0.05  # in levels
 # The camera is taken to move if that explains this much of the frame, and spoils little of it.
