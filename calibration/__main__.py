@@ -2,66 +2,53 @@
 
 import argparse
 import math
-import signal
 import sys
-import threading
 import time
-from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
 
-from calibration.data import read_painting, read_photos
+from calibration.data import read_collection, read_paintings, read_photos
 from calibration.hardware import training_device
+from calibration.methods.method import Materials
 from calibration.pack import pack
 from calibration.recipe import read_recipe
+from calibration.run import train
 from calibration.trainer import Trainer
-from calibration.vgg import Vgg16, read_vgg_weights
 from engines.errors import StreamerError, UsageError
-from engines.style import SUFFIX, write_styles
-
-CHECKPOINT_STEPS = 250
+from engines.style import SUFFIX, Style, read_styles, write_styles
 
 
-def _train(trainer: Trainer, checkpoint: Path, deadline: float, stop: threading.Event) -> None:
-    recent: dict[str, list[float]] = defaultdict(list)
-    while trainer.step < trainer.recipe.steps and time.monotonic() < deadline and not stop.is_set():
-        for losses in trainer.advance():
-            for name, loss in losses.items():
-                recent[name].append(loss)
-        if trainer.step % CHECKPOINT_STEPS == 0:
-            trainer.save(checkpoint)
-            means = (f"{name} {fmean(losses):.3f}" for name, losses in recent.items())
-            print(f"step {trainer.step}:", ", ".join(means), file=sys.stderr)
-            recent.clear()
-    trainer.save(checkpoint)
-
-
-def _run(arguments: argparse.Namespace) -> int:
+def _run(arguments: argparse.Namespace) -> None:
     deadline = time.monotonic() + arguments.minutes * 60
-    recipe = read_recipe(arguments.recipe)
+    recipe, stem = read_recipe(arguments.recipe), arguments.recipe.stem
     if arguments.action == "pack":
         pack(recipe, arguments.paintings, arguments.photos, arguments.vgg, arguments.out)
-        return 0
-    paintings = {style.name: read_painting(arguments.paintings, style) for style in recipe.styles}
-    photos = read_photos(arguments.photos)
+        return
+    materials = Materials(
+        recipe,
+        read_photos(arguments.photos),
+        training_device(),
+        paintings=read_paintings(arguments.paintings, recipe),
+        collection=list(read_collection(arguments.paintings, recipe).values()),
+        start=read_styles(arguments.start) if arguments.start else [],
+        vgg_file=arguments.vgg,
+    )
     arguments.out.mkdir(parents=True, exist_ok=True)
-    vgg = Vgg16(read_vgg_weights(arguments.vgg), training_device())
-    trainer = Trainer(recipe, paintings, photos, vgg)
-    checkpoint = arguments.out / f"{arguments.recipe.stem}.checkpoint"
-    if checkpoint.exists():
-        trainer.resume(checkpoint)
-    # Ctrl-C waits for the end of the step, so that the checkpoint is of one moment.
-    stop = threading.Event()
-    signal.signal(signal.SIGINT, lambda *_: stop.set())
-    _train(trainer, checkpoint, deadline, stop)
-    styles = trainer.styles()
-    files = {style.name: [style] for style in styles}
-    if len(styles) > 1:
-        files[f"{arguments.recipe.stem}.all"] = styles
-    for stem, contents in files.items():
-        write_styles(path := arguments.out / f"{stem}{SUFFIX}", contents)
-        print(f"{path}: step {trainer.step} of {recipe.steps}")
-    return 130 if stop.is_set() else 0
+    trainer = Trainer(materials)
+
+    def report(losses: dict[str, float]) -> None:
+        means = (f"{name} {loss:.3f}" for name, loss in losses.items())
+        print(f"step {trainer.progress.step}:", ", ".join(means), file=sys.stderr)
+
+    def keep(styles: list[Style]) -> None:
+        files = {style.name: [style] for style in styles}
+        if len(styles) > 1:
+            files[f"{stem}.all"] = styles
+        for name, contents in files.items():
+            write_styles(path := arguments.out / f"{name}{SUFFIX}", contents)
+            print(f"{path}: step {trainer.progress.step} of {recipe.steps}")
+
+    checkpoint = arguments.out / f"{stem}.checkpoint"
+    train(trainer, checkpoint, keep, on_checkpoint=report, deadline=deadline)
 
 
 def main() -> int:
@@ -71,13 +58,17 @@ def main() -> int:
     parser.add_argument("--paintings", type=Path, required=True, help="folder of paintings")
     parser.add_argument("--photos", type=Path, required=True, help="folder of photographs")
     parser.add_argument("--out", type=Path, required=True, help="a checkpoint here is continued")
+    parser.add_argument("--start", type=Path, help="a style file whose weights to start from")
     parser.add_argument("--vgg", type=Path, help="VGG16 weights; default: from Hugging Face")
     parser.add_argument("--minutes", type=float, default=math.inf, help="stop early and save")
     try:
-        return _run(parser.parse_args())
+        _run(parser.parse_args())
+    except KeyboardInterrupt:
+        return 130
     except (StreamerError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    return 0
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""Training checkpoints: safetensors files of the networks and the step reached.
+"""Training checkpoints: safetensors files of the networks and the progress made.
 
-Adam's moments are left out. They would triple the size, and a short warm-up finds them again.
+The optimiser's moments are left out. They would triple the size, and a short warm-up finds them
+again. Filters are kept in FP16, as in a style file.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -15,18 +17,32 @@ from engines.files import check_format_version, write_whole
 FORMAT_VERSION = 1
 
 
-def save_checkpoint(path: Path, model: nn.Module, step: int) -> None:
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
-    write_whole(path, save(tensors, {"format_version": str(FORMAT_VERSION), "step": str(step)}))
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
 
 
-def load_checkpoint(path: Path, model: nn.Module) -> int:
-    """Fill `model`, and return the step reached."""
+def save_checkpoint(path: Path, model: nn.Module, progress: Progress) -> None:
+    tensors = {
+        name: (tensor.half() if tensor.ndim > 1 and "vectors" not in name else tensor)
+        for name, tensor in model.state_dict().items()
+    }
+    metadata = {"format_version": FORMAT_VERSION, **vars(progress)}
+    content = save(
+        {name: tensor.cpu().contiguous() for name, tensor in tensors.items()},
+        {key: str(value) for key, value in metadata.items()},
+    )
+    write_whole(path, content)
+
+
+def load_checkpoint(path: Path, model: nn.Module) -> Progress:
+    """Fill `model`."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             check_format_version(path, metadata, FORMAT_VERSION)
             model.load_state_dict({name: file.get_tensor(name) for name in file.offset_keys()})
-        return int(metadata["step"])
+        return Progress(int(metadata["step"]), float(metadata.get("seconds", 0)))
     except (SafetensorError, KeyError, RuntimeError) as error:
         raise UsageError(f"{path} is not a checkpoint of this recipe") from error

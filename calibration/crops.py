@@ -1,16 +1,18 @@
-"""Random training crops of photographs and paintings."""
+"""Random crops, made on the device that trains."""
 
+import math
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from engines.grain import GRAIN_CELL, make_grain
 
-# A crop's side, in short sides of its photograph. Portraits shrink to the size of a face in a call.
-SCENE_SPANS, PORTRAIT_SPANS = (0.4, 1.0), (0.75, 1.4)
+GRAIN_SHEET_CELLS = 640
 
 
 def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
@@ -27,75 +29,101 @@ def random_window(batch: Tensor, side: int, random: np.random.Generator) -> Tens
     return window(batch, top, left, side)
 
 
-def _crop(picture: np.ndarray, side: int, span: float, random: np.random.Generator) -> np.ndarray:
-    """A square that is `span` of the picture's pixels wide, resized to `side`, in 0..1."""
-    span = round(span)
-    missing = [(max(span - length + 1, 0) // 2,) * 2 for length in picture.shape[:2]]
-    picture = np.pad(picture, [*missing, (0, 0)], "symmetric")
-    top, left = (random.integers(length - span + 1) for length in picture.shape[:2])
-    square = picture[top : top + span, left : left + span]
-    method = cv2.INTER_AREA if span > side else cv2.INTER_CUBIC
-    return cv2.resize(square, (side, side), interpolation=method).astype(np.float32) / 255
+def uniform(low: float, high: float, batch: Tensor, channels: int = 1) -> Tensor:
+    """A random number for each picture of a batch, shaped to multiply it."""
+    return torch.empty(len(batch), channels, 1, 1, device=batch.device).uniform_(low, high)
 
 
-def painting_crops(
-    painting: np.ndarray, count: int, side: int, max_tilt: float, random: np.random.Generator
-) -> Tensor:
-    """Tilted crops, so that strokes can turn to follow a subject.
-
-    They may reach over the painting's edge. Otherwise its sky is only ever seen at the top of a
-    crop, and the generator learns to put a band of sky there.
-    """
-    crops = []
-    for _ in range(count):
-        centre = random.uniform(0, painting.shape[1::-1])
-        tilt, zoom = random.uniform(-max_tilt, max_tilt), random.uniform(0.9, 1.1)
-        placement = cv2.getRotationMatrix2D(centre.tolist(), tilt, zoom)
-        placement[:, 2] = placement[:, 2] + side / 2 - centre
-        crops.append(
-            cv2.warpAffine(
-                painting, placement, (side, side), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
-            )
-        )
-    return to_batch(crops) / 255
+def sometimes(chance: float, changed: Tensor, batch: Tensor) -> Tensor:
+    return torch.where(uniform(0, 1, batch) < chance, changed, batch)
 
 
-def _photo_crop(
-    photo: np.ndarray, side: int, spans: tuple[float, float], random: np.random.Generator
-) -> np.ndarray:
-    crop = _crop(photo, side, min(photo.shape[:2]) * random.uniform(*spans), random)
-    if random.random() < 0.5:
-        crop = crop[:, ::-1]
-    if random.random() < 0.45:
-        # Video has more bare wall than photographs do.
-        centre, axes = random.integers(side, size=2), random.integers(side // 5, side // 2, size=2)
-        if spans == PORTRAIT_SPANS:
-            centre, axes = np.full(2, side // 2), axes + side // 8
-        subject = np.zeros((side, side), np.float32)
-        cv2.ellipse(
-            subject, centre.tolist(), axes.tolist(), random.uniform(0, 180), 0, 360, (1,), -1
-        )
-        wall = cv2.resize(crop.mean((0, 1)) + random.normal(0, 0.02, (2, 2, 1)), (side, side))
-        wall = wall + random.uniform(-0.2, 0.5)
-        crop = wall + cv2.GaussianBlur(subject, (0, 0), 1)[..., None] * (crop - wall)
-    contrast = random.uniform(0.5, 1.1)
-    crop = crop.clip(0, 1) ** random.uniform(0.7, 1.4) * contrast
-    crop = crop * random.uniform(0.93, 1.07, 3) + random.uniform(0, 1) * (1 - contrast)
-    return crop.clip(0, 1).astype(np.float32)
-
-
-def photo_crops(
-    photos: Sequence[np.ndarray],
-    count: int,
+def turned_crops(
+    pictures: Tensor,
     side: int,
-    random: np.random.Generator,
-    spans: tuple[float, float] = SCENE_SPANS,
+    spans: tuple[float, float],
+    max_tilt: float,
+    *,
+    overhang: bool = False,
+    mirror: bool = True,
 ) -> Tensor:
-    """Crops with varied scale, exposure and white balance."""
-    chosen = random.integers(len(photos), size=count)
-    return to_batch([_photo_crop(photos[index], side, spans, random) for index in chosen])
+    """From each picture, a tilted square between `spans` pixels wide, resized to `side`.
+
+    It stays inside the picture if it can, unless it may `overhang` into a reflection.
+    """
+    span, angle = uniform(*spans, pictures), uniform(-max_tilt, max_tilt, pictures).deg2rad()
+    flip = uniform(-1, 1, pictures).sign() if mirror else 1
+    turn = (angle.cos() * flip, -angle.sin()), (angle.sin() * flip, angle.cos())
+    entries = []
+    for (across, down), length in zip(turn, pictures.shape[:1:-1], strict=True):
+        reach = span / length
+        centre = uniform(-1, 1, pictures) * (1 if overhang else (1 - reach).abs())
+        entries += [across * reach, down * reach, centre]
+    shape = [len(pictures), 1, side, side]
+    grid = F.affine_grid(torch.cat(entries, 1).view(-1, 2, 3), shape, align_corners=False)
+    crops = F.grid_sample(pictures, grid, "bicubic", "reflection", align_corners=False)
+    return crops.clamp(0, 1).contiguous(memory_format=torch.channels_last)
 
 
-def grain_crops(count: int, side: int, random: np.random.Generator) -> Tensor:
-    cells = side // GRAIN_CELL
-    return to_batch([make_grain(cells, cells, random) for _ in range(count)])
+def painting_crops(painting: Tensor, count: int, side: int, max_tilt: float) -> Tensor:
+    """Tilted crops of one painting, so that strokes can turn to follow a subject.
+
+    They may reach over its edge. Otherwise its sky is only ever seen at the top of a crop, and the
+    generator learns to put a band of sky there.
+    """
+    copies, spans = painting.expand(count, -1, -1, -1), (0.9 * side, 1.1 * side)
+    return turned_crops(copies, side, spans, max_tilt, overhang=True, mirror=False)
+
+
+def shrunk(picture: np.ndarray, short_side: int) -> np.ndarray:
+    scale = min(short_side / min(picture.shape[:2]), 1)
+    return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+def squares(picture: np.ndarray, side: int) -> list[np.ndarray]:
+    """Overlapping squares that cover the picture, which is enlarged if it is too small."""
+    if (scale := side / min(picture.shape[:2])) > 1:
+        picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    tops, lefts = (
+        np.linspace(0, length - side, math.ceil(length / side - 0.15)).astype(int)
+        for length in picture.shape[:2]
+    )
+    return [picture[top : top + side, left : left + side] for top in tops for left in lefts]
+
+
+class Tiles:
+    """Squares of one size, kept on the device as bytes."""
+
+    def __init__(
+        self, tiles: Sequence[np.ndarray], device: torch.device, odds: Sequence[float] = ()
+    ) -> None:
+        self._tiles = to_batch(tiles).to(device)
+        totals = np.cumsum(odds or np.ones(len(tiles)))
+        self._bounds = torch.tensor(totals[:-1] / totals[-1], dtype=torch.float32, device=device)
+
+    def draw(self, count: int) -> Tensor:
+        draws = torch.rand(count, device=self._tiles.device)
+        return self._tiles[torch.searchsorted(self._bounds, draws)] / 255
+
+    def crops(self, count: int, side: int, spans: tuple[float, float], max_tilt: float) -> Tensor:
+        """`spans` are shares of a tile's side."""
+        least, most = (span * self._tiles.shape[2] for span in spans)
+        return turned_crops(self.draw(count), side, (least, most), max_tilt)
+
+
+@cache
+def _grain_sheet(device: torch.device) -> Tensor:
+    grain = make_grain(GRAIN_SHEET_CELLS, GRAIN_SHEET_CELLS, np.random.default_rng(2))
+    return torch.tensor(grain, device=device)
+
+
+def grain_for(photos: Tensor) -> Tensor:
+    """Windows of one large sheet, which is far quicker than making new grain."""
+    device, count = photos.device, len(photos)
+    rows, columns = (
+        torch.randint(GRAIN_SHEET_CELLS, (count, 1), device=device)
+        + torch.arange(side // GRAIN_CELL, device=device)
+        for side in photos.shape[2:]
+    )
+    cells = rows[:, :, None] % GRAIN_SHEET_CELLS, columns[:, None] % GRAIN_SHEET_CELLS
+    return _grain_sheet(device)[cells].permute(0, 3, 1, 2) * uniform(-1, 1, photos, 4).sign()

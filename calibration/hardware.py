@@ -1,5 +1,7 @@
 """Where training runs, and at what precision."""
 
+from functools import cache
+
 import torch
 
 
@@ -18,3 +20,9 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, fast_dtype(device) == torch.bfloat16)
+
+
+@cache
+def constant(values: tuple[object, ...], device: torch.device) -> torch.Tensor:
+    """Uploaded once, because each upload makes the CPU wait for the GPU."""
+    return torch.tensor(values, dtype=torch.float32, device=device)

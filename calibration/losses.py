@@ -1,36 +1,44 @@
-"""Losses that pull a picture towards a painting, or hold it to its source."""
+"""Losses that pull pictures towards a painting's features and colours.
 
-from collections.abc import Sequence
+A batch is cut into `groups` of neighbours, and each group as a whole must be like its painting.
+"""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from calibration.hardware import constant
 from calibration.regions import opponents
 
 PRESENT_SHARE = 0.65  # of the newest batch, in the texture statistics
+PLAINEST = 0.1  # of the usual statistics, so that a blank painting does not swamp the others
 
 
-def _rows(features: Tensor) -> Tensor:
-    """One row for each position of each picture."""
-    return features.permute(0, 2, 3, 1).flatten(0, 2)
+def rows_of(features: Tensor, groups: int = 1) -> Tensor:
+    """For each group, one row for each position of each picture."""
+    return features.permute(0, 2, 3, 1).reshape(groups, -1, features.shape[1])
 
 
-def _sample(rows: Tensor, count: int) -> Tensor:
-    if len(rows) <= count:
+def sample(rows: Tensor, count: int) -> Tensor:
+    if rows.shape[1] <= count:
         return rows
-    return rows.index_select(0, torch.randint(len(rows), [count], device=rows.device))
+    return rows.index_select(1, torch.randint(rows.shape[1], [count], device=rows.device))
 
 
-def _moments(features: Tensor) -> Tensor:
-    """The Gram matrix, with the mean as one more row."""
-    rows = _rows(features)
-    return torch.cat([(rows.T @ rows).float() / len(rows), rows.mean(0, keepdim=True).float()])
+def _moments(features: Tensor, groups: int = 1) -> Tensor:
+    """The Gram matrices, with the mean as one more row."""
+    rows = rows_of(features, groups)
+    gram = (rows.mT @ rows).float() / rows.shape[1]
+    return torch.cat([gram, rows.mean(1, keepdim=True, dtype=torch.float32)], 1)
 
 
 def _mean_and_covariance(moments: Tensor) -> tuple[Tensor, Tensor]:
-    mean = moments[-1]
-    return mean, moments[:-1] - mean.outer(mean)
+    mean = moments[:, -1:]
+    return mean, moments[:, :-1] - mean.mT * mean
+
+
+def _size(matrices: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(matrices, dim=(1, 2))
 
 
 class TextureLoss(nn.Module):
@@ -47,30 +55,43 @@ class TextureLoss(nn.Module):
     def __init__(self, features: Tensor) -> None:
         super().__init__()
         target = _moments(features)
-        values, vectors = torch.linalg.eigh(_mean_and_covariance(target)[1])
+        values, vectors = torch.linalg.eigh(_mean_and_covariance(target)[1][0].cpu())
         whitening = vectors * (values.relu() + 0.1 * values.mean()) ** -0.25
         self.target = nn.Buffer(target, persistent=False)
-        self.whitening = nn.Buffer(whitening.to(features.dtype), persistent=False)
+        self.whitening = nn.Buffer(whitening.to(features), persistent=False)
+        self._least_spread = PLAINEST * float(values.sum()) + 1e-6
+        self._least_gram = PLAINEST * float(_size(target[:, :-1])) + 1e-6
         self._recent: Tensor | None = None
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        present = _moments(features)
-        past = present if self._recent is None else self._recent
-        self._recent = past.lerp(present, PRESENT_SHARE).detach()
-        moments = present + (self._recent - present.detach())
+    def forward(
+        self, features: Tensor, groups: int = 1, paintings: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """`paintings` are features that give each group a target of its own."""
+        moments = _moments(features, groups)
+        target = self.target if paintings is None else _moments(paintings, groups)
+        if paintings is None:
+            present = moments.detach()
+            recent = present if self._recent is None else self._recent.lerp(present, PRESENT_SHARE)
+            moments, self._recent = moments + (recent - present), recent.mean(0, keepdim=True)
         mean, covariance = _mean_and_covariance(moments)
-        their_mean, their_covariance = _mean_and_covariance(self.target)
+        their_mean, their_covariance = _mean_and_covariance(target)
         gap = (covariance - their_covariance).to(features.dtype)
         whitened = (self.whitening.T @ gap @ self.whitening).float()
-        squared = (mean - their_mean).square().sum() + whitened.square().sum() / 4
-        gram = (moments - self.target)[:-1].norm() / self.target[:-1].norm()
-        return (squared / their_covariance.trace()).sqrt(), gram
+        squared = _size(mean - their_mean).square() + _size(whitened).square() / 4
+        spread = their_covariance.diagonal(0, 1, 2).sum(1).clamp(min=self._least_spread)
+        gram = _size((moments - target)[:, :-1]) / _size(target[:, :-1]).clamp(min=self._least_gram)
+        return (squared / spread + 1e-12).sqrt().mean(), gram.mean()
 
 
+@torch.no_grad()
 def _nearest(rows: Tensor, candidates: Tensor) -> Tensor:
-    # Several times faster than argmax on the CPU: one pooling window spans all the candidates.
-    scores = (candidates @ rows.T).T[None, :, :, None]
-    return F.max_pool2d_with_indices(scores, (len(candidates), 1))[1].flatten()
+    """For each row, the index of the candidate most like it, shaped for `gather`."""
+    if rows.is_cuda:
+        best = (rows @ candidates.mT).argmax(2)
+    else:  # several times faster than argmax here: one pooling window spans all the candidates
+        scores = (candidates @ rows.mT).mT[..., None]
+        best = F.max_pool2d_with_indices(scores, (candidates.shape[1], 1))[1].flatten(1)
+    return best[..., None].expand(-1, -1, rows.shape[2])
 
 
 class MotifLoss(nn.Module):
@@ -78,80 +99,33 @@ class MotifLoss(nn.Module):
 
     def __init__(self, features: Tensor) -> None:
         super().__init__()
-        rows = _sample(_rows(features), 16384)
-        self.centre = nn.Buffer(rows.mean(0), persistent=False)
-        self.motifs = nn.Buffer(F.normalize(rows - self.centre), persistent=False)
+        rows = sample(rows_of(features), 16384)
+        self.centre = nn.Buffer(rows.mean(1), persistent=False)
+        self.motifs = nn.Buffer(F.normalize(rows - self.centre, dim=2), persistent=False)
 
-    def forward(self, features: Tensor) -> Tensor:
-        ours = F.normalize(_sample(_rows(features), 768) - self.centre)
-        theirs = _sample(self.motifs, 2048)
-        with torch.no_grad():
-            nearest = _nearest(ours, theirs)
-            wanted = _sample(theirs, 512)
-            users = _nearest(wanted, ours)
-        likeness = (ours * theirs[nearest]).float().sum(1).mean()
-        coverage = (ours.index_select(0, users) * wanted).float().sum(1).mean()
+    def _directions(self, features: Tensor, groups: int, count: int) -> Tensor:
+        return F.normalize(sample(rows_of(features, groups), count) - self.centre, dim=2)
+
+    def forward(self, features: Tensor, groups: int = 1, paintings: Tensor | None = None) -> Tensor:
+        ours = self._directions(features, groups, 768)
+        if paintings is None:
+            theirs = sample(self.motifs, 2048).expand(groups, -1, -1)
+        else:
+            theirs = self._directions(paintings, groups, 2048)
+        wanted = sample(theirs, 512)
+        likeness = (ours * theirs.gather(1, _nearest(ours, theirs))).float().sum(2).mean()
+        coverage = (ours.gather(1, _nearest(wanted, ours)) * wanted).float().sum(2).mean()
         return 1 - (likeness + coverage) / 2
 
 
-def palette_loss(painted: Tensor, painting: Tensor) -> Tensor:
-    """Sliced Wasserstein distance between the colours of two batches."""
+def palette_loss(painted: Tensor, paintings: Tensor, groups: int = 1) -> Tensor:
+    """Sliced Wasserstein distance from the colours of one painting, or of one for each group."""
     directions = F.normalize(torch.randn(16, 3, device=painted.device))
-    directions = directions * torch.tensor([1.0, 2.0, 2.0], device=painted.device)
-    pools = [_rows(opponents(F.avg_pool2d(batch, 2))) for batch in (painted, painting)]
-    count = min(2048, *map(len, pools))
-    ours, theirs = ((directions @ _sample(pool, count).T).sort().values for pool in pools)
-    return (ours - theirs).square().mean().sqrt()
-
-
-def blotch_loss(painted: Tensor, skin: Tensor, colour: Sequence[int] | None) -> Tensor:
-    """Skin keeps to one hue: that of `colour`, or else any. Its lightness is left free."""
-    chroma, skin = opponents(F.avg_pool2d(painted, 4))[:, 1:], F.avg_pool2d(skin, 2)
-    if colour:
-        wanted = opponents(painted.new_tensor(colour).view(1, 3, 1, 1) / 255)[:, 1:]
-    else:
-        area = skin.sum((2, 3), keepdim=True) + 1e-3
-        wanted = (skin * chroma).sum((2, 3), keepdim=True) / area
-    return (skin * (chroma - wanted).square()).mean() / 0.05
-
-
-def structure_losses(painted: Tensor, source: Tensor, skin: Tensor) -> tuple[Tensor, ...]:
-    """How far the shading is from the source's, at every scale: on its edges, and on its skin."""
-
-    def local_mean(x: Tensor) -> Tensor:
-        return F.avg_pool2d(x, 4, stride=2, padding=2, count_include_pad=False)
-
-    ours, theirs = (opponents(F.avg_pool2d(x, 2))[:, :1] for x in (painted, source))
-    theirs = theirs * 0.2 / (theirs.std((2, 3), keepdim=True) + 0.03)
-    losses = []
-    for _ in range(3):
-        our_mean, their_mean = local_mean(ours), local_mean(theirs)
-        our_variance = local_mean(ours * ours) - our_mean.square()
-        their_variance = (local_mean(theirs * theirs) - their_mean.square()).relu()
-        covariance = local_mean(ours * theirs) - our_mean * their_mean
-        likeness = (2 * covariance + 1e-3) / (our_variance + their_variance + 1e-3)
-        edge = their_variance / (their_variance + 3e-3)
-        # Squared and unbounded, so that gentle strokes on skin are cheap and a scar is dear.
-        marks = (our_variance + their_variance - 2 * covariance) / 0.01
-        pair = torch.cat([edge * (1 - likeness), local_mean(skin) * marks], 1)
-        losses.append(pair.mean((0, 2, 3)))
-        ours, theirs, skin = (F.avg_pool2d(x, 2) for x in (ours, theirs, skin))
-    return torch.stack(losses).mean(0).unbind()
-
-
-def content_loss(painted: Tensor, source: Tensor) -> Tensor:
-    """Cosine distance between features, counted where the source has most to show."""
-    ours, theirs = (x.float() - x.float().mean((2, 3), keepdim=True) for x in (painted, source))
-    interest = theirs.square().sum(1)
-    distance = 1 - F.cosine_similarity(ours, theirs)
-    return ((interest * distance).sum((1, 2)) / (interest.sum((1, 2)) + 1e-6)).mean()
-
-
-def tone_correlation(painted: Tensor, source: Tensor) -> Tensor:
-    """How well luma and the two chroma channels follow the source's, seen from afar."""
-    ours, theirs = (
-        opponents(F.avg_pool2d(x, 6, ceil_mode=True)).flatten(2) for x in (painted, source)
-    )
-    ours, theirs = (x - x.mean(2, keepdim=True) for x in (ours, theirs))
-    spreads = (ours.square().mean(2) + 1e-4) * (theirs.square().mean(2) + 1e-4)
-    return (ours * theirs).mean(2) * spreads.rsqrt()
+    directions = directions * constant((1, 2, 2), painted.device)
+    pools = [
+        rows_of(opponents(F.avg_pool2d(batch, 2)), count)
+        for batch, count in ((painted, groups), (paintings, len(paintings)))
+    ]
+    count = min(2048, *(pool.shape[1] for pool in pools))
+    ours, theirs = ((directions @ sample(pool, count).mT).sort().values for pool in pools)
+    return ((ours - theirs).square().mean((1, 2)) + 1e-12).sqrt().mean()

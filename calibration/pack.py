@@ -6,18 +6,27 @@ from pathlib import Path
 from PIL import Image
 from safetensors.torch import save_file
 
-from calibration.data import read_photos
+from calibration.data import read_collection, read_photos
 from calibration.recipe import Recipe
 from calibration.vgg import read_vgg_weights
 
 
+def _made_way_for(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 def pack(recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, folder: Path) -> None:
-    (folder / "photos").mkdir(parents=True, exist_ok=True)
+    """Several recipes can be packed into one folder."""
     for name, photo in read_photos(photos).items():
-        Image.fromarray(photo).save(folder / "photos" / f"{Path(name).stem}.jpg", quality=92)
-    for style in recipe.styles:
-        copy = folder / "paintings" / style.painting
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(paintings / style.painting, copy)
+        copy = _made_way_for(folder / "photos" / name).with_suffix(".webp")
+        Image.fromarray(photo).save(copy, quality=88)
+    named = [style.painting for style in recipe.styles if style.painting]
+    for name, painting in read_collection(paintings, recipe).items():
+        # WebP, but under its old name, which the recipe's patterns match.
+        if not (copy := _made_way_for(folder / "paintings" / name)).exists():
+            Image.fromarray(painting).save(copy, "webp", quality=90)
+    for name in named:
+        shutil.copyfile(paintings / name, _made_way_for(folder / "paintings" / name))
     weights = {name: weight.half() for name, weight in read_vgg_weights(vgg).items()}
     save_file(weights, folder / "vgg16.safetensors")

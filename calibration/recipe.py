@@ -1,34 +1,18 @@
 """A recipe: everything that decides what a training run makes, read from TOML."""
 
+import math
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from engines.errors import UsageError
 
 
 @dataclass(frozen=True)
-class LossWeights:
-    shapes: float = 1.5
-    texture: float = 0.6
-    gram: float = 0.5
-    motif: float = 4.0
-    palette: float = 2.0
-    critic: float = 0.12
-    blotch: float = 10.0
-    content: float = 0.18
-    structure: float = 0.4
-    face: float = 1.6
-    tone: float = 0.5
-    hue: float = 0.03
-    steadiness: float = 1.9
-    anchor: float = 0.15
-
-
-@dataclass(frozen=True)
 class StyleRecipe:
     name: str
-    painting: str  # a file in the folder of paintings
+    painting: str = ""  # a file in the folder of paintings
     credit: str = ""
     region: tuple[float, float, float, float] = (0, 0, 1, 1)  # left, top, right, bottom
     short_side: int = 480  # the region's, in working pixels; larger gives bolder strokes
@@ -39,30 +23,44 @@ class StyleRecipe:
     saturation: float = 1.0
     contrast: float = 1.0
     soften: float = 0.0  # a blur, in pixels, that takes out canvas weave and JPEG noise
-    weights: LossWeights = field(default_factory=LossWeights)
+    weights: dict[str, float] = field(default_factory=dict)  # where not the method's own
 
 
 @dataclass(frozen=True)
 class Recipe:
     styles: tuple[StyleRecipe, ...]  # these share one network
+    method: str = "cin"
     steps: int = 15000
+    minutes: float = math.inf  # the run ends at its steps or its minutes, whichever is first
     learning_rate: float = 1.5e-3
     styles_per_step: int = 1  # each on a thread of its own
     batch: int = 2  # crops for each of those styles
+    groups: int = 1  # parts of the batch, each of which must show the whole style
     crop: int = 232
+    close_up: int = 104  # the side of the part of a crop that VGG sees at full size
     seed: int = 0
     portraits: tuple[str, ...] = ()  # photographs of faces, named without their extensions
-    network: dict[str, int] = field(default_factory=dict)
+    collection: tuple[str, ...] = ()  # patterns of paintings, for methods that learn from many
+    held_out: tuple[str, ...] = ()  # patterns of those to leave out
+    network: dict[str, Any] = field(default_factory=dict)
+    critic: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.groups < 1 or self.batch % self.groups or self.crop % 8:
+            raise UsageError("batch must be a multiple of groups, and crop a multiple of 8")
+
+    @property
+    def group(self) -> int:
+        return self.batch // self.groups
 
 
 def read_recipe(path: Path) -> Recipe:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        styles = tuple(
-            StyleRecipe(name, **style | {"weights": LossWeights(**style.get("weights", {}))})
-            for name, style in table.pop("styles", {}).items()
-        )
-        recipe = Recipe(styles, **table)
+        styles = [StyleRecipe(name, **style) for name, style in table.pop("styles", {}).items()]
+        if isinstance(listed := table.get("portraits"), str):  # a file, with a name on each line
+            table["portraits"] = (path.parent / listed).read_text("utf-8-sig").splitlines()
+        recipe = Recipe(tuple(styles), **table)
     except (ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} is not a valid recipe: {error}") from error
     if not styles:

@@ -4,13 +4,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.hardware import constant
+
 # Luma, then blue and red difference, as in BT.601.
-_OPPONENTS = torch.tensor([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
+_OPPONENTS = (0.299, 0.587, 0.114), (-0.169, -0.331, 0.5), (0.5, -0.419, -0.081)
 DETAIL_CONTRAST = 0.035  # the local deviation of luma that counts as half detailed
 
 
 def opponents(rgb: Tensor) -> Tensor:
-    return torch.einsum("oc,nchw->nohw", _OPPONENTS.to(rgb), rgb).contiguous()
+    return torch.einsum("oc,nchw->nohw", constant(_OPPONENTS, rgb.device), rgb).contiguous()
 
 
 def _around(mask: Tensor, side: int) -> Tensor:

@@ -1,6 +1,5 @@
 """VGG16's features, the measure of texture in the style losses."""
 
-import os
 from pathlib import Path
 
 import torch
@@ -9,6 +8,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from calibration.hardware import fast_dtype
+from calibration.hub import download_weights
 from engines.errors import UsageError
 
 REPOSITORY = "timm/vgg16.tv_in1k"
@@ -17,11 +17,7 @@ STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))  # torchvision's layer num
 
 def read_vgg_weights(path: Path | None = None) -> dict[str, Tensor]:
     """The layers we use, from a file or else from Hugging Face."""
-    if path is None:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import
-        from huggingface_hub import hf_hub_download
-
-        path = Path(hf_hub_download(REPOSITORY, "model.safetensors"))
+    path = path or download_weights(REPOSITORY)
     names = [f"features.{n}.{kind}" for s in STAGES for n in s for kind in ("weight", "bias")]
     with safe_open(path, "pt") as file:
         if missing := set(names) - set(file.keys()):

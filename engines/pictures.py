@@ -1,16 +1,51 @@
 """Reading still pictures as a viewer shows them."""
 
 import io
+import warnings
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
+from engines.errors import StreamerError
+from engines.layout import MAX_SIDE
 
-def read_picture(path: Path) -> Image.Image:
+
+@cache
+def picture_suffixes() -> frozenset[str]:
+    with suppress(ImportError):  # a machine that only trains may lack it
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+    readable = {name for name, kind in Image.registered_extensions().items() if kind in Image.OPEN}
+    return frozenset(readable - {".mpg", ".mpeg", ".h5", ".hdf"})  # Pillow only names these
+
+
+def open_picture(path: Path | io.BytesIO) -> Image.Image:
+    """Nothing is decoded yet."""
+    picture_suffixes()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Image.open(path)
+    except Image.DecompressionBombError as error:
+        raise StreamerError(
+            f"the picture is too large: the limit is {MAX_SIDE} pixels a side"
+        ) from error
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """In its subfolders too, but nothing hidden."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in picture_suffixes())
+    return sorted(
+        p for p in found if not any(n.startswith(".") for n in p.relative_to(folder).parts)
+    )
+
+
+def read_picture(path: Path | io.BytesIO) -> Image.Image:
     """Return the picture upright, in 8-bit sRGB, as RGB or RGBA."""
-    with Image.open(path) as stored:
+    with open_picture(path) as stored:
         picture = ImageOps.exif_transpose(stored)
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith("I;16"):  # Pillow's own conversion clips instead of scaling
@@ -21,3 +56,19 @@ def read_picture(path: Path) -> Image.Image:
         with suppress(ImageCms.PyCMSError):  # viewers ignore a broken profile too
             picture = ImageCms.profileToProfile(picture, source, srgb, outputMode=mode) or picture
     return picture.convert(mode)
+
+
+def on_white(picture: Image.Image) -> Image.Image:
+    if picture.mode == "RGBA":
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    return picture.convert("RGB")
+
+
+def read_opaque(path: Path | io.BytesIO) -> Image.Image:
+    return on_white(read_picture(path))
+
+
+def with_short_side(picture: Image.Image, short_side: int) -> Image.Image:
+    scale = short_side / min(picture.size)
+    size = round(picture.width * scale), round(picture.height * scale)
+    return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)

@@ -1,19 +1,35 @@
 """Generators, by the architecture name that style files give."""
 
+from pkgutil import resolve_name
+
 import torch
-from torch import nn
 
 from engines.errors import UsageError
-from engines.networks.painter import Painter
-from engines.style import Style
+from engines.networks.generator import Generator
+from engines.style import Network, Style
 
-ARCHITECTURES = {"painter": Painter}
+# The layers that read the picture and the grain are cheap, and their errors are amplified most.
+MIN_LOWERED_CHANNELS = 8
+# By name, so that painting with one imports none of the others.
+ARCHITECTURES = {
+    "painter": "painter:Painter",
+    "any-painter": "any_painter:AnyPainter",
+}
 
 
-def load_network(style: Style) -> nn.Module:
+def make_generator(architecture: str, settings: dict[str, int]) -> Generator:
+    return resolve_name(f"{__name__}.{ARCHITECTURES[architecture]}")(**settings)
+
+
+def stored_network(architecture: str, generator: Generator) -> Network:
+    weights = {name: w.cpu().half().numpy() for name, w in generator.state_dict().items()}
+    return Network(architecture, dict(generator.settings), weights)
+
+
+def load_network(style: Style) -> Generator:
     try:
         stored = style.network
-        network = ARCHITECTURES[stored.architecture](**stored.settings)
+        network = make_generator(stored.architecture, stored.settings)
         network.load_state_dict({name: torch.tensor(w) for name, w in stored.weights.items()})
         if style.vector.shape != network.neutral_style().shape:
             raise TypeError("the style vector is for another network")

@@ -1,0 +1,28 @@
+"""Conditional instance normalisation: one painter, and a vector for each painting."""
+
+import numpy as np
+
+from calibration.crops import painting_crops
+from calibration.methods.method import Materials, Method, slot
+from calibration.objective import Lesson, PainterObjective, judged_side
+from calibration.recipe import StyleRecipe
+from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
+
+
+class Cin(Method):
+    family, weights = "cin", WEIGHTS
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        self._paintings = {style.name: materials.painting(style) for style in self.recipe.styles}
+        for style in self.recipe.styles:
+            self.objectives[slot(style.name)] = self._objective(style)
+
+    def _objective(self, style: StyleRecipe) -> PainterObjective:
+        painting, side = self._paintings[style.name], judged_side(self.recipe)
+        samples = painting_crops(painting, TARGET_CROPS, side, style.tilt)
+        return TextureObjective(self.recipe, style, self.materials.vgg, samples)
+
+    def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
+        paint, painting = self.student.painter(style.name), self._paintings[style.name]
+        return self.objectives[slot(style.name)](paint, self.materials.batch(), painting, random)

@@ -1,0 +1,137 @@
+"""What the training loop asks of a method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from calibration.crops import to_batch
+from calibration.hardware import mixed_precision
+from calibration.objective import Lesson
+from calibration.ranges import calibrated
+from calibration.recipe import Recipe, StyleRecipe
+from calibration.scenes import Batch, Scenes
+from calibration.steadiness import Paint
+from calibration.vgg import Vgg16, read_vgg_weights
+from engines.errors import UsageError
+from engines.networks import load_network, make_generator, stored_network
+from engines.networks.generator import Generator
+from engines.style import Style
+
+
+@dataclass(frozen=True)
+class Materials:
+    recipe: Recipe
+    photos: Mapping[str, np.ndarray]
+    device: torch.device
+    paintings: Mapping[str, np.ndarray] = field(default_factory=dict)  # by the name of the style
+    collection: Sequence[np.ndarray] = ()
+    start: Sequence[Style] = ()  # styles of one network, whose weights training starts from
+    vgg_file: Path | None = None
+
+    @cached_property
+    def scenes(self) -> Scenes:
+        return Scenes(self.photos, self.recipe.portraits, self.device)
+
+    @cached_property
+    def vgg(self) -> Vgg16:
+        return Vgg16(read_vgg_weights(self.vgg_file), self.device)
+
+    def painting(self, style: StyleRecipe) -> Tensor:
+        if style.name not in self.paintings:
+            raise UsageError(f"the {self.recipe.method} method needs a painting for {style.name}")
+        return to_batch([self.paintings[style.name]]).to(self.device) / 255
+
+    def many_paintings(self) -> Sequence[np.ndarray]:
+        if not self.collection:
+            raise UsageError(f"the {self.recipe.method} method needs a collection of paintings")
+        return self.collection
+
+    def batch(self) -> Batch:
+        return self.scenes.draw(self.recipe.batch, self.recipe.crop)
+
+
+def slot(name: str) -> str:
+    """A style's name as a key of a module, which allows no dot, and nothing like "train"."""
+    taken = hasattr(nn.ParameterDict(), name) or hasattr(nn.ModuleDict(), name)
+    return quote(name).replace(".", "%2E") + "%" * taken
+
+
+def painter(network: Generator, vectors: Tensor) -> Paint:
+    """Paints a batch with one vector, or with one for each of its groups."""
+
+    def paint(rgb: Tensor, grain: Tensor) -> Tensor:
+        with mixed_precision(rgb.device):
+            return network(rgb, grain, vectors.repeat_interleave(len(rgb) // len(vectors), 0))[0]
+
+    return paint
+
+
+class Student(nn.Module):
+    """All that learns to paint: a generator, its styles' vectors, and what a method adds."""
+
+    def __init__(self, architecture: str, network: Generator) -> None:
+        super().__init__()
+        self.architecture, self.network, self.vectors = architecture, network, nn.ParameterDict()
+
+    def painter(self, name: str) -> Paint:
+        return painter(self.network, self.vectors[slot(name)][None])
+
+
+class Method(ABC):
+    family: ClassVar[str]
+    weights: ClassVar[dict[str, float]]  # of each loss, unless a recipe says otherwise
+    architecture: ClassVar[str] = "painter"
+    network_settings: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, materials: Materials) -> None:
+        self.materials, self.recipe = materials, materials.recipe
+        self.student = self._first_student()
+        self.objectives = nn.ModuleDict()  # critics, and all else that learns to judge
+
+    def _new_generator(self) -> tuple[str, Generator]:
+        settings = dict(self.recipe.network)
+        architecture = settings.pop("architecture", self.architecture)
+        if architecture == self.architecture:
+            settings = self.network_settings | settings
+        try:
+            return architecture, make_generator(architecture, settings)
+        except (KeyError, TypeError) as error:
+            raise UsageError(f"the network's settings are not valid: {error}") from error
+
+    def _first_student(self) -> Student:
+        if start := self.materials.start:
+            network = load_network(start[0]).train().requires_grad_(True)
+            student = Student(start[0].network.architecture, network)
+        else:
+            student = Student(*self._new_generator())
+        known = {style.name: torch.tensor(style.vector) for style in start}
+        usual = torch.stack([*known.values()] or [student.network.neutral_style()]).mean(0)
+        for style in self.recipe.styles:
+            student.vectors[slot(style.name)] = known.get(style.name, usual).clone()
+        return student
+
+    @abstractmethod
+    def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson: ...
+
+    def vector(self, student: Student, style: StyleRecipe) -> Tensor:
+        return student.vectors[slot(style.name)]
+
+    def styles(self, student: Student) -> list[Style]:
+        network = stored_network(student.architecture, student.network)
+        return [
+            Style(
+                s.name, self.family, s.credit, network, self.vector(student, s).cpu().numpy().copy()
+            )
+            for s in self.recipe.styles
+        ]
+
+    def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
+        return calibrated(styles, self.materials.scenes)

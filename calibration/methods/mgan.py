@@ -1,0 +1,63 @@
+"""Li and Wand's Markovian GAN: the style comes from a discriminator on patches of VGG features."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from calibration import objective
+from calibration.critics import MarkovianCritic
+from calibration.crops import painting_crops
+from calibration.losses import palette_loss
+from calibration.methods.cin import Cin
+from calibration.objective import Features, Lesson, PainterObjective
+from calibration.recipe import Recipe, StyleRecipe
+from calibration.vgg import Vgg16
+
+
+class MarkovianObjective(PainterObjective):
+    """One discriminator sees the marks, and one the shapes, at half size."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        style: StyleRecipe,
+        vgg: Vgg16,
+        painting: Tensor,
+        layer: str = "relu3_1",
+        patch: int = 8,
+    ) -> None:
+        super().__init__(recipe, style, vgg)
+        self._layer = layer
+        sample = vgg(painting_crops(painting, 8, self._side, style.tilt), layer)[layer]
+        self.critics = nn.ModuleDict(
+            {view: MarkovianCritic(sample, patch) for view in ("marks", "shapes")}
+        )
+
+    def _likeness(
+        self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
+    ) -> Lesson:
+        layer = self._layer
+        real = painting_crops(paintings, len(painted), self._side, self._style.tilt)
+        far = far if layer in far else self._far_features(painted, layer)
+        views = {
+            "marks": (self._vgg(real, layer)[layer], self._vgg(painted, layer)[layer]),
+            "shapes": (self._far_features(real, layer)[layer], far[layer]),
+        }
+        losses = {"palette": palette_loss(painted, paintings, self._recipe.groups)}
+        own = painted.new_zeros(())
+        for view, critic in self.critics.items():
+            assert isinstance(critic, MarkovianCritic)
+            losses[view] = critic.painter_loss(views[view][1])
+            own = own + critic.own_loss(*views[view])
+        return losses, own
+
+
+class Mgan(Cin):
+    family = "mgan"
+    weights = {"marks": 0.2, "shapes": 0.2} | objective.WEIGHTS
+    network_settings = {"width": 96, "versatile": True}  # noqa: RUF012
+
+    def _objective(self, style: StyleRecipe) -> PainterObjective:
+        painting = self._paintings[style.name]
+        return MarkovianObjective(
+            self.recipe, style, self.materials.vgg, painting, **self.recipe.critic
+        )

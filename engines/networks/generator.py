@@ -1,0 +1,97 @@
+"""What all generators share: their call, and normalisation that is steady in time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+TORCH_EPSILON = 1e-5
+
+
+class Normaliser:
+    """Normalises each layer in turn, with statistics carried over from earlier frames.
+
+    The style vector is a row of gains and a row of biases, for all the layers side by side.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        style: Tensor,
+        past: Tensor | None,
+        carry: Tensor | None,
+        variance_floor: float,
+    ) -> None:
+        def per_layer(pairs: Tensor) -> Iterator[Tensor]:
+            return iter(pairs[..., None, None].split(list(widths), 2))
+
+        self._styles = per_layer(style)
+        self._past = None if past is None else per_layer(past)
+        self._carry, self._floor = carry, variance_floor
+        self.statistics: list[Tensor] = []
+
+    def __call__(self, features: Tensor, *, pooled: bool = False, unbiased: bool = False) -> Tensor:
+        """Each channel has its own statistics, unless they are `pooled`."""
+        # FP32, because these sums overflow in FP16.
+        wide = features.float()
+        moments = torch.stack([x.mean((2, 3), keepdim=True) for x in (wide, wide * wide)], 1)
+        if self._past is not None and self._carry is not None:
+            moments = moments + self._carry * (next(self._past) - moments)
+        self.statistics.append(moments.flatten(2))
+        mean, mean_square = (moments.mean(2, keepdim=True) if pooled else moments).unbind(1)
+        variance = (mean_square - mean * mean).relu()
+        if unbiased:
+            count = int(features.shape[2]) * int(features.shape[3])
+            variance = variance * (count / (count - 1))
+        gain, bias = next(self._styles).unbind(1)
+        scale = gain * torch.rsqrt(variance + self._floor)
+        return (wide * scale + (bias - mean * scale)).to(features.dtype)
+
+    def gain_and_bias(self, dtype: torch.dtype) -> tuple[Tensor, ...]:
+        """The style's numbers for the next layer, when that one is not normalised."""
+        pair = next(self._styles)
+        # So that the statistics keep the style vector's shape.
+        self.statistics.append((pair if self._past is None else next(self._past)).flatten(2))
+        return pair.to(dtype).unbind(1)
+
+    def rescale(self, features: Tensor) -> Tensor:
+        gain, bias = self.gain_and_bias(features.dtype)
+        return features * gain + bias
+
+
+class Generator(nn.Module):
+    """Paints RGB in 0..1, with sides that are multiples of 8."""
+
+    settings: Mapping[str, Any]  # the arguments that make it again
+    norm_widths: Sequence[int]
+    variance_floor = TORCH_EPSILON
+
+    def neutral_style(self) -> Tensor:
+        """The style vector that training starts from."""
+        return torch.tensor([[1.0], [0.0]]).repeat(1, sum(self.norm_widths))
+
+    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+        raise NotImplementedError
+
+    def forward(
+        self,
+        rgb: Tensor,
+        grain: Tensor,
+        style: Tensor,
+        past_statistics: Tensor | None = None,
+        carry: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Return the painting and the statistics used, of which `carry` is the past's share."""
+        norm = Normaliser(self.norm_widths, style, past_statistics, carry, self.variance_floor)
+        return self.paint(rgb, grain, norm).float(), torch.cat(norm.statistics, 2)
+
+
+class AnyStyleGenerator(Generator):
+    """One that takes its style from any painting."""
+
+    painting_side = 512  # the short side at which it reads one
+
+    def encode(self, paintings: Tensor) -> Tensor:
+        """A style vector for each."""
+        raise NotImplementedError
