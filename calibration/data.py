@@ -24,7 +24,7 @@ def read_pictures(paths: Iterable[Path], short_side: int, what: str) -> dict[Pat
     pictures, skipped = {}, []
     for path in paths:
         try:
-            picture = read_opaque(path)
+            picture = read_opaque(path, short_side)
         except (StreamerError, OSError):
             skipped.append(path.name)
             continue

@@ -80,15 +80,24 @@ class PainterObjective(nn.Module):
         }
 
     def forward(
-        self, paint: Paint, batch: Batch, paintings: Tensor, random: np.random.Generator
+        self,
+        paint: Paint,
+        batch: Batch,
+        paintings: Tensor,
+        random: np.random.Generator,
+        taught: Tensor | None = None,
     ) -> Lesson:
-        """`paintings` is the one painting, or a crop of another for each group of the batch."""
+        """`paintings` is the one painting, or a crop of another for each group of the batch.
+
+        `taught` is the batch as a teacher paints it, which is then followed instead of the source.
+        """
         photos, grain = batch.photos, batch.grain
         whole, detail = paint(photos, grain), find_detail(photos)
         skin = find_skin(photos, detail) * F.avg_pool2d(batch.people, 2)
         facets, billows = grain[:, FACET_CHANNEL, None], grain[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
-        wanted = shaded(photos, shading, detail.square().maximum(2 * skin))
+        spared = detail.square().maximum(2 * skin)
+        wanted = shaded(photos, shading, spared) if taught is None else taught
 
         top, left = judged_corner(random)
         painted, source = (window(x, top, left, self._side) for x in (whole, wanted))
@@ -99,6 +108,8 @@ class PainterObjective(nn.Module):
         losses, own = self._likeness(painted, far, paintings, random)
         losses |= self._legibility(painted, far, source, seen_skin)
         losses["lattice"] = lattice_loss(painted)
+        if taught is not None:
+            losses["imitation"] = F.l1_loss(F.avg_pool2d(painted, 2), F.avg_pool2d(source, 2))
 
         # Each of these repaints a crop of each group, so they take turns, at twice the weight.
         some = slice(None, None, self._recipe.group)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from calibration.scenes import Scenes
-from engines.networks import MIN_LOWERED_CHANNELS, load_network
-from engines.style import Ranges, Style
+from engines.networks import load_network
+from engines.style import MIN_LOWERED_CHANNELS, Ranges, Style
 
 SIDE = 384
 CROPS, MIN_CROPS_PER_STYLE = 32, 4

@@ -2,11 +2,15 @@
 
 import math
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from engines.errors import UsageError
+
+# What TOML may give for a setting whose default is of each type.
+ALIKE: dict[type, Any] = {float: (int, float), tuple: (list, tuple), type(None): list}
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Recipe:
     crop: int = 232
     close_up: int = 104  # the side of the part of a crop that VGG sees at full size
     seed: int = 0
+    frozen: bool = False  # only the vectors learn, and the network stays as it started
     portraits: tuple[str, ...] = ()  # photographs of faces, named without their extensions
     collection: tuple[str, ...] = ()  # patterns of paintings, for methods that learn from many
     held_out: tuple[str, ...] = ()  # patterns of those to leave out
@@ -48,19 +53,49 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.groups < 1 or self.batch % self.groups or self.crop % 8:
             raise UsageError("batch must be a multiple of groups, and crop a multiple of 8")
+        if min(self.steps, self.minutes, self.batch, self.styles_per_step, self.crop - 63) <= 0:
+            raise UsageError("steps, minutes and batch must be above 0, and crop at least 64")
 
     @property
     def group(self) -> int:
         return self.batch // self.groups
 
 
+def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    both = {
+        key: merged(table[key], value)
+        for key, value in changes.items()
+        if isinstance(value, dict) and isinstance(table.get(key), dict)
+    }
+    return {**table, **changes, **both}
+
+
+def _checked(kind: type[Recipe | StyleRecipe], table: Mapping[str, Any]) -> Mapping[str, Any]:
+    usual = vars(kind(""))  # type: ignore[arg-type]
+    for key, value in table.items():
+        if key not in usual:
+            raise UsageError(f"there is no setting called '{key}'")
+        wanted = type(usual[key])
+        if not isinstance(value, ALIKE.get(wanted, wanted)):
+            raise UsageError(f"{key} cannot be {value!r}")
+    return table
+
+
+def make_recipe(table: Mapping[str, Any], styles: Mapping[str, Mapping[str, Any]]) -> Recipe:
+    """A style's setting in `table` is for all of them."""
+    shared = {key: value for key, value in table.items() if key in StyleRecipe.__annotations__}
+    own = {key: value for key, value in table.items() if key not in shared}
+    made = (StyleRecipe(n, **_checked(StyleRecipe, merged(shared, s))) for n, s in styles.items())
+    return Recipe(tuple(made), **_checked(Recipe, own))
+
+
 def read_recipe(path: Path) -> Recipe:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        styles = [StyleRecipe(name, **style) for name, style in table.pop("styles", {}).items()]
         if isinstance(listed := table.get("portraits"), str):  # a file, with a name on each line
             table["portraits"] = (path.parent / listed).read_text("utf-8-sig").splitlines()
-        recipe = Recipe(tuple(styles), **table)
+        styles = table.pop("styles", {})
+        recipe = make_recipe(table, styles)
     except (ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} is not a valid recipe: {error}") from error
     if not styles:

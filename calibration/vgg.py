@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from calibration.hardware import fast_dtype
 from calibration.hub import download_weights
 from engines.errors import UsageError
+from engines.networks.vgg_coders import VggEncoder
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))  # torchvision's layer numbers
@@ -47,6 +48,18 @@ class Vgg16(nn.Module):
         self.requires_grad_(False)
         self.to(device, fast_dtype(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    @torch.no_grad()
+    def lend_weights(self, encoder: VggEncoder) -> None:
+        """So that a generator that is built on VGG can carry it in its style file."""
+        encoder.entry.weight.copy_(torch.diag(1 / self.deviation.flatten())[..., None, None])
+        encoder.entry.get_parameter("bias").copy_(-(self.mean / self.deviation).flatten())
+        ours, theirs = (
+            [layer for layer in stages.modules() if isinstance(layer, nn.Conv2d)]
+            for stages in (self.stages, encoder.stages)
+        )
+        for layer, copy in zip(ours, theirs, strict=False):
+            copy.load_state_dict(layer.state_dict())
+
     def forward(self, rgb: Tensor, last: str) -> dict[str, Tensor]:
         x = (rgb - self.mean) / self.deviation
         x = x.to(self.mean.dtype, memory_format=torch.channels_last)
@@ -57,4 +70,4 @@ class Vgg16(nn.Module):
                 if last in features:
                     return features
             x = F.max_pool2d(x, 2)
-        raise KeyError(last)
+        raise UsageError(f"VGG16 has no {last} here: choose {', '.join(features)}")

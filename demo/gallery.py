@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 from engines.catalogue import built_in_styles
 from engines.probe import PHOTOGRAPH
 from streamer import Stylizer
-from streamer.live.api import THUMBNAIL_FOLDER
-from streamer.live.sources import DEMO_CLIP
+from streamer.live.menu import THUMBNAIL_FOLDER
+from streamer.options import DEMO_CLIP
 
 DOCS = Path(__file__).parents[1] / "docs"
 HEIGHT = 360

@@ -5,12 +5,22 @@ import os
 import re
 from collections.abc import Sequence
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
+from engines.encoding import style_of
 from engines.errors import UsageError
-from engines.style import SUFFIX, Style, read_styles
+from engines.pictures import is_picture, picture_suffixes, read_opaque
+from engines.style import (
+    CHECKPOINT_SUFFIXES,
+    NO_PAINTING,
+    SUFFIX,
+    Style,
+    is_style_file,
+    read_styles,
+)
 
 DEFAULT_STYLE = "starry-night"
 BUILT_IN_FOLDER = Path(__file__).parent / "styles"
@@ -28,21 +38,71 @@ def _plain(name: str) -> str:
     return "-".join(name.lower().replace("_", " ").split())
 
 
+def any_painting_style() -> Style:
+    """A built-in style whose network takes any painting."""
+    return next(style for style in built_in_styles().values() if style.network.painting_side)
+
+
+def read_painting_style(source: Path | BytesIO, name: str, base: Style | None = None) -> Style:
+    base = base or any_painting_style()
+    try:
+        painting = read_opaque(source, base.network.painting_side)
+    except (OSError, ValueError, SyntaxError) as error:  # all three are Pillow's, for a bad file
+        raise UsageError(f"the painting '{name}' is not a picture, or is damaged") from error
+    return style_of(painting, name, base)
+
+
+def _file(text: str) -> Path | None:
+    path = os.path.expanduser(text)  # noqa: PTH111 (this and the next never raise)
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
+
+
+def styles_in(path: Path) -> list[Style]:
+    """Of a style file, a picture or another project's checkpoint."""
+    if not os.access(path, os.R_OK):
+        raise UsageError(f"cannot read {path}: permission denied")
+    if is_style_file(path):
+        return read_styles(path)
+    if is_picture(path) or path.suffix.lower() in picture_suffixes():
+        return [read_painting_style(path, path.stem)]
+    if path.suffix.lower() not in CHECKPOINT_SUFFIXES:
+        raise UsageError(f"{path} is not a style file, a picture or a checkpoint")
+    from engines.foreign import import_checkpoint  # late, as it needs torch
+
+    return [import_checkpoint([path])]
+
+
+def family_of(wanted: str) -> list[Style]:
+    """All the styles of a file, or all that share a built-in style's network."""
+    if path := _file(wanted):
+        return styles_in(path)
+    network = find_style(wanted).network.weights_digest
+    return [s for s in built_in_styles().values() if s.network.weights_digest == network]
+
+
 def _from_file(text: str, name: str | None) -> Style | None:
-    if not os.path.isfile(path := os.path.expanduser(text)):  # noqa: PTH111, PTH113 (these never raise)
+    if (path := _file(text)) is None:
         return None
-    styles = {_plain(style.name): style for style in read_styles(Path(path))}
+    styles = {_plain(style.name): style for style in styles_in(path)}
+    base = next(iter(styles.values()))
+    styles.pop(NO_PAINTING, None)
     if name is None and len(styles) == 1:
         [name] = styles
-    if name is None or _plain(name) not in styles:
-        raise UsageError(f"choose a style of {text} as {text}#NAME: it has {', '.join(styles)}")
-    return styles[_plain(name)]
+    if name is not None and _plain(name) in styles:
+        return styles[_plain(name)]
+    if base.network.painting_side and (painting := _file(name or "")):
+        return read_painting_style(painting, painting.stem, base)
+    if not styles:
+        raise UsageError(f"{text} needs a painting that exists: write {text}#PAINTING")
+    raise UsageError(f"choose a style of {text} as {text}#NAME: it has {', '.join(styles)}")
 
 
 def _single(text: str) -> Style | None:
+    if style := built_in_styles().get(_plain(text)) or _from_file(text, None):
+        return style
     file, _, name = text.rpartition("#")
-    in_file = None if set(name) & set(",:") else _from_file(file, name)
-    return built_in_styles().get(_plain(text)) or _from_file(text, None) or in_file
+    in_a_blend = set(name) & set(",:") and not _file(name)
+    return None if in_a_blend else _from_file(file, name)
 
 
 def _part(text: str) -> tuple[Style, float | None]:
@@ -54,7 +114,7 @@ def _part(text: str) -> tuple[Style, float | None]:
         )
     if (style := _single(name)) is None:
         known = ", ".join(built_in_styles())
-        raise UsageError(f"unknown style '{name}': choose {known} or a style file")
+        raise UsageError(f"unknown style '{name}': choose {known}, or a file")
     return style, share
 
 
@@ -70,14 +130,14 @@ def blend(styles: Sequence[Style], shares: Sequence[float]) -> Style:
     return Style(
         name=",".join(f"{s.name}:{share:g}" for s, share in zip(styles, shares, strict=True)),
         family=first.family,
-        credit="; ".join(style.credit for style in styles),
+        credit="; ".join(style.credit for style in styles if style.credit),
         network=first.network.covering([style.network.int8_ranges for style in styles]),
         vector=vector,
     )
 
 
 def find_style(wanted: str | Path) -> Style:
-    """A built-in name, `FILE`, `FILE#NAME`, or a blend of those such as `udnie:0.7,mosaic:0.3`."""
+    """A built-in name, `FILE`, `FILE#NAME`, `FILE#PAINTING`, or a blend: `udnie:0.7,mosaic:0.3`."""
     if style := _single(text := str(wanted)):
         return style
     if re.search(r":\s*\d+,\d+\s*(,|$)", text):

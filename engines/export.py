@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 import torch.nn.functional as F
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from engines.graph import FrameGraph
 from engines.layout import Layout
+from engines.networks import load_network
 from engines.ports import Arrays, blank_state, output_name
 from engines.probe import example_inputs
 from engines.style import Style
@@ -34,19 +36,24 @@ class _Fp16Convolution(torch.autograd.Function):
 
 
 def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    geometry = layer.stride, layer.padding, layer.dilation, layer.groups
+    padding = layer.padding
+    if layer.padding_mode != "zeros":
+        x, padding = F.pad(x, [int(padding[0])] * 4, layer.padding_mode), (0, 0)
+    geometry = layer.stride, padding, layer.dilation, layer.groups
     return _Fp16Convolution.apply(x, layer.weight, layer.bias, *geometry)
 
 
 def fp16_graph_on_cpu(style: Style, layout: Layout) -> FrameGraph:
     graph = FrameGraph(style, layout, torch.float16)
     for layer in graph.modules():
-        if isinstance(layer, nn.Conv2d) and layer.padding_mode == "zeros":
+        if isinstance(layer, nn.Conv2d):
             layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
     return graph
 
 
-def trace_to_onnx(module: torch.nn.Module, example: Arrays, outputs: list[str]) -> onnx.ModelProto:
+def trace_to_onnx(
+    module: torch.nn.Module, example: Arrays, outputs: list[str], **options: Any
+) -> onnx.ModelProto:
     buffer = io.BytesIO()
     # Tracing warns that it fixes the sizes, which is the intent.
     with warnings.catch_warnings(action="ignore"):
@@ -58,6 +65,7 @@ def trace_to_onnx(module: torch.nn.Module, example: Arrays, outputs: list[str]) 
             output_names=outputs,
             opset_version=OPSET,
             dynamo=False,  # the dynamo exporter adds seconds to every cold start
+            **options,
         )
     return onnx.load_from_string(buffer.getvalue())
 
@@ -66,3 +74,12 @@ def export_graph(style: Style, layout: Layout, *, fp16: bool = False) -> onnx.Mo
     outputs = [output_name(name) for name in (*layout.plane_shapes, *blank_state(style, layout))]
     graph = fp16_graph_on_cpu(style, layout) if fp16 else FrameGraph(style, layout)
     return trace_to_onnx(graph, example_inputs(style, layout), outputs)
+
+
+def export_encoder(style: Style) -> onnx.ModelProto:
+    """From a painting of any size to its style vector."""
+    network = load_network(style)
+    network.forward = network.encode  # type: ignore[method-assign, assignment]
+    example = {"painting": np.ones((1, 3, 192, 192), np.float32)}
+    sides = {"painting": {2: "height", 3: "width"}}
+    return trace_to_onnx(network, example, ["vector"], dynamic_axes=sides)

@@ -20,7 +20,7 @@ def picture_suffixes() -> frozenset[str]:
 
         register_heif_opener()
     readable = {name for name, kind in Image.registered_extensions().items() if kind in Image.OPEN}
-    return frozenset(readable - {".mpg", ".mpeg", ".h5", ".hdf"})  # Pillow only names these
+    return frozenset(readable - {".mpg", ".mpeg", ".h5", ".hdf", ".eps", ".ps"})
 
 
 def open_picture(path: Path | io.BytesIO) -> Image.Image:
@@ -28,11 +28,20 @@ def open_picture(path: Path | io.BytesIO) -> Image.Image:
     picture_suffixes()
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Image.open(path)
+            # Pillow hands EPS to Ghostscript, which would run the file as a program.
+            return Image.open(path, formats=[name for name in Image.ID if name != "EPS"])
     except Image.DecompressionBombError as error:
         raise StreamerError(
             f"the picture is too large: the limit is {MAX_SIDE} pixels a side"
         ) from error
+
+
+def is_picture(path: Path) -> bool:
+    try:
+        with open_picture(path) as picture:
+            return picture.format != "MPEG"
+    except Image.UnidentifiedImageError:
+        return False
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -43,9 +52,14 @@ def pictures_in(folder: Path) -> list[Path]:
     )
 
 
-def read_picture(path: Path | io.BytesIO) -> Image.Image:
-    """Return the picture upright, in 8-bit sRGB, as RGB or RGBA."""
+def read_picture(path: Path | io.BytesIO, enough: int | None = None) -> Image.Image:
+    """Return the picture upright, in 8-bit sRGB, as RGB or RGBA.
+
+    If a short side is `enough`, a JPEG is decoded at a fraction of its size, which is quicker.
+    """
     with open_picture(path) as stored:
+        if enough:
+            stored.draft(None, (2 * enough, 2 * enough))
         picture = ImageOps.exif_transpose(stored)
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith("I;16"):  # Pillow's own conversion clips instead of scaling
@@ -64,8 +78,8 @@ def on_white(picture: Image.Image) -> Image.Image:
     return picture.convert("RGB")
 
 
-def read_opaque(path: Path | io.BytesIO) -> Image.Image:
-    return on_white(read_picture(path))
+def read_opaque(path: Path | io.BytesIO, enough: int | None = None) -> Image.Image:
+    return on_white(read_picture(path, enough))
 
 
 def with_short_side(picture: Image.Image, short_side: int) -> Image.Image:

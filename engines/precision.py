@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from engines.style import Ranges
+from engines.style import MIN_LOWERED_CHANNELS, Ranges
 
 
 class _Rewrite:
@@ -44,10 +44,11 @@ def _layer(node: onnx.NodeProto) -> str | None:
     return node.input[1].removeprefix("network.").removesuffix(".weight")
 
 
-def to_bf16(model: onnx.ModelProto, layers: set[str]) -> onnx.ModelProto:
+def to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
     rewrite = _Rewrite(model)
     for node in model.graph.node:
-        if _layer(node) in layers:
+        weight = rewrite.weights.get(node.input[1]) if node.op_type.startswith("Conv") else None
+        if weight is not None and weight.shape[1] >= MIN_LOWERED_CHANNELS:
             inputs = [rewrite.add("Cast", name, to=TensorProto.BFLOAT16) for name in node.input]
             result = rewrite.copy(node, inputs, rename=True)
             cast = helper.make_node("Cast", [result], node.output, to=TensorProto.FLOAT)
@@ -69,7 +70,7 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges, *, signed: bool = False) -> 
     done: dict[tuple[str, bytes], str] = {}
 
     def quantise(name: str, steps: np.ndarray, zero: str) -> str:
-        # Before any joining or doubling, so that those move a quarter of the bytes.
+        # Before any joining, doubling or padding, so that those move a quarter of the bytes.
         key, producer = (name, steps.tobytes()), rewrite.producers[name]
         if key in done:
             return done[key]
@@ -77,7 +78,7 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges, *, signed: bool = False) -> 
             ends = np.cumsum([shapes[part].dim[1].dim_value for part in producer.input])
             parts = zip(producer.input, np.split(steps, ends[:-1]), strict=True)
             result = rewrite.copy(producer, [quantise(*part, zero) for part in parts], rename=True)
-        elif producer.op_type == "Resize":
+        elif producer.op_type in ("Resize", "Pad"):
             first, *rest = producer.input
             result = rewrite.copy(producer, [quantise(first, steps, zero), *rest], rename=True)
         else:

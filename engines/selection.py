@@ -34,7 +34,6 @@ RUNTIMES: dict[str, type[Runtime]] = {  # in order of preference
     REFERENCE: TorchRuntime,
 }
 PRECISIONS = ("int8", "fp16", "bf16", "fp32")
-CALIBRATED_PRECISIONS = ("int8", "bf16")
 DEFAULT_MIN_PSNR_DB = 35.0
 NAMED_MIN_PSNR_DB = 25.0  # a precision asked for by name may be rougher, but not broken
 
@@ -125,7 +124,7 @@ class Candidate:
 def _check_precision(runtime: Runtime, style: Style, precision: str) -> None:
     if precision not in runtime.precisions:
         raise EngineError(f"no {precision} here, only {', '.join(runtime.precisions)}")
-    if precision in CALIBRATED_PRECISIONS and not style.network.int8_ranges:
+    if precision == "int8" and not style.network.int8_ranges:
         raise EngineError(f"style '{style.name}' is not calibrated for {precision}")
 
 
@@ -160,6 +159,13 @@ def first_that_works(
                 log.warning("using %s %s (%s)", name, precision, "; ".join(refusals))
             return result
     raise EngineError("; ".join(refusals))
+
+
+def is_compiled(style: Style, frame: tuple[int, int, Pixels], choice: Choice) -> bool:
+    def cached(candidate: Candidate) -> bool:
+        return not candidate.runtime.compiles or candidate.path.is_file()
+
+    return first_that_works(cached, style, frame, choice)
 
 
 def start_stream(

@@ -16,6 +16,10 @@ from engines.files import check_format_version, write_whole
 
 FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
+CHECKPOINT_SUFFIXES = (".pth", ".pt", ".tar", ".model", ".ckpt", ".onnx", ".bin", SUFFIX)
+NO_PAINTING = ""  # the name of the one style in a file whose network still needs a painting
+# The layers that read the picture and the grain are cheap, and their errors are amplified most.
+MIN_LOWERED_CHANNELS = 8
 
 # For each convolution that may run in INT8: the lows, then the highs, of its input channels.
 Ranges = dict[str, list[list[float]]]
@@ -27,6 +31,7 @@ class Network:
     settings: dict[str, int]
     weights: dict[str, np.ndarray]
     int8_ranges: Ranges = field(default_factory=dict)
+    painting_side: int = 0  # the short side at which it reads any painting, if it can
 
     @cached_property
     def weights_digest(self) -> str:
@@ -62,7 +67,7 @@ class Style:
 
 
 def _stored(network: Network) -> dict[str, np.ndarray]:
-    return {f"network.{name}": np.ascontiguousarray(w) for name, w in network.weights.items()}
+    return {f"network.{name}": np.asarray(w, order="C") for name, w in network.weights.items()}
 
 
 def write_styles(path: Path, styles: Sequence[Style]) -> None:
@@ -75,9 +80,19 @@ def write_styles(path: Path, styles: Sequence[Style]) -> None:
         "architecture": network.architecture,
         "settings": json.dumps(network.settings),
         "int8_ranges": json.dumps(network.int8_ranges),
+        "painting_side": str(network.painting_side),
     }
     vectors = {f"vector.{style.name}": np.ascontiguousarray(style.vector) for style in styles}
     write_whole(path, save(_stored(network) | vectors, metadata))
+
+
+def is_style_file(path: Path) -> bool:
+    """Whole or not. Other projects' safetensors files are checkpoints."""
+    try:
+        with safe_open(path, "np") as file:
+            return "format_version" in (file.metadata() or {})
+    except SafetensorError:
+        return path.suffix.lower() == SUFFIX
 
 
 def read_styles(path: Path) -> list[Style]:
@@ -96,6 +111,7 @@ def read_styles(path: Path) -> list[Style]:
             json.loads(metadata["settings"]),
             {name.removeprefix("network."): tensor for name, tensor in tensors.items()},
             json.loads(metadata["int8_ranges"]),
+            int(metadata.get("painting_side", 0)),
         )
         family = metadata["family"]
         return [Style(name, family, credits[name], network, vectors[name]) for name in credits]

@@ -13,20 +13,31 @@ import typer
 from typer import Argument, Option
 
 from engines.cache import cache_folder
-from engines.catalogue import DEFAULT_STYLE, built_in_styles, find_style
+from engines.catalogue import DEFAULT_STYLE, find_style
 from engines.errors import StreamerError, UsageError
 from engines.layout import Pixels
-from engines.ports import DEFAULT_SMOOTHING
+from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.selection import AUTO, Choice
-from streamer import jobs
+from streamer import jobs, style_commands
 from streamer.compiling import compile_engine
 from streamer.doctor import examine
 from streamer.failures import without_secrets
 from streamer.live.command import live
 from streamer.media.encoders import DEFAULT_CRF
-from streamer.options import INTERRUPTED, STYLE_HELP, Brush, EngineName, Json, Precision, Quality
+from streamer.options import (
+    STYLE_HELP,
+    Brush,
+    EngineName,
+    Json,
+    Overwrite,
+    Precision,
+    Quality,
+    interruptible,
+)
+from streamer.painting import Settings
 from streamer.progress import progress_bar
 from streamer.sizes import parse_size
+from streamer.textures import paint_texture
 
 app = typer.Typer(
     add_completion=False,
@@ -71,30 +82,27 @@ def stylize(
     engine: EngineName = AUTO,
     precision: Precision = AUTO,
     crf: Annotated[int, Option(help="H.264 quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
-    overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace OUTPUT.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Paint a video or a picture."""
-    try:
-        with progress_bar() as progress:
-            report = jobs.stylize(
-                source,
-                output,
-                style,
-                strength=strength,
-                smoothing=smoothing,
-                keep_colors=keep_colors,
-                brush=brush,
-                quality=quality,
-                size=size,
-                engine=engine,
-                precision=precision,
-                crf=crf,
-                overwrite=overwrite,
-                progress=progress,
-            )
-    except KeyboardInterrupt as interrupt:
-        _stop(": ".join(["interrupted", *interrupt.args]), INTERRUPTED)
+    with interruptible(), progress_bar() as progress:
+        report = jobs.stylize(
+            source,
+            output,
+            style,
+            strength=strength,
+            smoothing=smoothing,
+            keep_colors=keep_colors,
+            brush=brush,
+            quality=quality,
+            size=size,
+            engine=engine,
+            precision=precision,
+            crf=crf,
+            overwrite=overwrite,
+            progress=progress,
+        )
     if as_json:
         print(json.dumps(asdict(report) | {"fps": report.fps}, default=str))
     else:
@@ -116,10 +124,10 @@ def compile_(
     quality: Quality = AUTO,
     rgb: Annotated[bool, Option("--rgb", help="For arrays and stills, not for video.")] = False,
     onnx: Annotated[Path | None, Option(help="Also write the graph to this file.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace that file.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Build an engine ahead of time. One serves all the built-in styles."""
+    """Build an engine ahead of time. One serves all the styles of a network."""
     frame, choice = parse_size(size), Choice(engine, precision, quality, brush)
     pixels: Pixels = "rgb" if rgb else "yuv420"
     shape = frame.width, frame.height, pixels
@@ -135,14 +143,22 @@ def compile_(
 
 
 @app.command()
-def styles(as_json: Json = False) -> None:
-    """List the built-in styles."""
-    found = built_in_styles().values()
-    if as_json:
-        print(json.dumps([{"name": s.name, "family": s.family, "credit": s.credit} for s in found]))
-    else:
-        for style in found:
-            print(f"{style.name:<18}{style.family:<6}{style.credit}")
+def texture(
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .png, .jpg or .webp.")],
+    style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
+    size: Annotated[str, Option(help="WxH, or 720p for 1280x720.")] = "720p",
+    brush: Brush = 1.0,
+    seed: Annotated[int, Option(min=0)] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Paint a style with no scene in it, from noise."""
+    frame, settings = parse_size(size), Settings(find_style(style), Controls(), Choice(brush=brush))
+    paint_texture(output.expanduser(), settings, (frame.width, frame.height), seed, overwrite)
+
+
+app.command()(style_commands.styles)
+app.command()(style_commands.train)
+app.command("import")(style_commands.import_)
 
 
 @app.command()

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines.errors import EngineError, StreamerError, UsageError
+from engines.encoding import prepare_encoder
+from engines.errors import EngineError, StreamerError
 from engines.files import write_whole
 from engines.layout import Pixels
 from engines.selection import Candidate, Choice, first_that_works
 from engines.style import Style
+from streamer.destination import check_free
 from streamer.failures import explained
 
 
@@ -33,9 +35,10 @@ def _build(candidate: Candidate) -> Candidate:
 def compile_engine(
     style: Style, frame: tuple[int, int, Pixels], choice: Choice, onnx: Path | None, overwrite: bool
 ) -> Compiled:
-    with explained(f"cannot write {onnx}"):
-        if onnx and onnx.exists() and not overwrite:
-            raise UsageError(f"{onnx} exists: pass -y to replace it")
+    if onnx:
+        check_free(onnx, overwrite)
+    if style.network.painting_side:
+        prepare_encoder(style)
     built = first_that_works(_build, style, frame, choice)
     if not built.path.is_file():
         raise StreamerError(f"the engine could not be kept in {built.path.parent}")

@@ -1,7 +1,10 @@
 """The output's name, which only a complete result takes, and the folder for work on the way."""
 
+import hashlib
+import logging
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
@@ -9,29 +12,38 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from engines.errors import StreamerError, UsageError
-from engines.files import publish
+from engines.files import publish, write_whole
 from streamer.failures import explained
+
+log = logging.getLogger(__name__)
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    with explained(f"cannot write {path}"):
+        if path.exists() and not path.is_file():
+            raise UsageError(f"cannot write {path}: it is a folder or a device, not a file")
+        if path.exists() and not overwrite:
+            raise UsageError(f"{path} exists: pass -y (in Python, overwrite=True) to replace it")
 
 
 class Destination:
-    def __init__(self, path: Path, source: Path, overwrite: bool) -> None:
+    def __init__(self, path: Path, sources: Sequence[Path], overwrite: bool) -> None:
+        self.worth_keeping = False  # whether the work folder should outlast a failure
+        self.abandoned = False  # whether it held another job's work
         self.path, self._overwrite = path, overwrite
         self._real = path.resolve()  # so that a link is written through, not replaced
         # Beside the output: the system's temporary folder may be small, or on another disk.
         self.folder = self._real.with_name(f".{self._real.name}.streamer")
         self.draft = self.folder / "draft"
-        if path.exists() and path.samefile(source):
-            raise UsageError(f"{path} is the input, which is never overwritten")
-        if path.exists() and not path.is_file():
-            raise UsageError(f"cannot write {path}: it is a folder or a device, not a file")
-        if path.exists() and not overwrite:
-            raise UsageError(
-                f"{self.path} exists: pass -y (in Python, overwrite=True) to replace it"
-            )
+        self._fingerprint = self.folder / "job"
+        with self.writing():
+            if path.exists() and any(s.exists() and path.samefile(s) for s in sources):
+                raise UsageError(f"{path} is the input, which is never overwritten")
+        check_free(path, overwrite)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Hold the work folder against other runs, and remove it afterwards."""
+        """Hold the work folder against other runs, and remove it once it is of no use."""
         if not self._real.parent.is_dir():
             raise StreamerError(f"cannot write {self.path}: there is no folder {self.path.parent}")
         with self.writing():
@@ -40,11 +52,29 @@ class Destination:
                 held = FileLock(self.folder / "lock").acquire(blocking=False)
             except Timeout as error:
                 raise StreamerError(f"another run is writing {self.path}") from error
+        self.worth_keeping = self._fingerprint.exists()  # a mistyped command must not cost it
         try:
             with held:
                 yield
+            self.worth_keeping = False
         finally:
-            shutil.rmtree(self.folder, ignore_errors=True)
+            if not self.worth_keeping:
+                shutil.rmtree(self.folder, ignore_errors=True)
+
+    def continues(self, job: object) -> bool:
+        """Whether the work folder holds this job's earlier work. Any other is cleared away."""
+        fingerprint = hashlib.sha256(repr(job).encode()).digest()
+        with self.writing():
+            if self._fingerprint.exists():
+                if self._fingerprint.read_bytes() == fingerprint:
+                    return True
+                log.warning("starting afresh: the input or the settings of %s changed", self.path)
+                self.abandoned, self.worth_keeping = True, False
+            for entry in os.scandir(self.folder):
+                if entry.is_file() and entry.name != "lock":
+                    Path(entry).unlink()
+            write_whole(self._fingerprint, fingerprint)
+        return False
 
     def writing(self) -> AbstractContextManager[None]:
         return explained(f"cannot write {self.path}")

@@ -10,13 +10,12 @@ from engines.errors import StreamerError
 
 
 @contextmanager
-def explained(action: str) -> Iterator[None]:
+def explained(action: str, *, names_file: bool = False) -> Iterator[None]:
     try:
         yield
-    except (av.InvalidDataError, av.EOFError) as error:
-        raise StreamerError(f"{action}: not a video or picture, or damaged or cut short") from error
     except (OSError, av.FFmpegError) as error:
-        raise StreamerError(f"{action}: {error.strerror or error}") from error
+        file = f" {error.filename}" if names_file else ""
+        raise StreamerError(f"{action}{file}: {cause_of(error)}") from error
 
 
 def without_secrets(text: str) -> str:
@@ -29,6 +28,6 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, av.ExitError):  # how PyAV's timeout shows
         return "it does not answer"
     if isinstance(error, av.InvalidDataError | av.EOFError):
-        return "not a video, or damaged or cut short"
+        return "not a video or picture, or damaged or cut short"
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
     return without_secrets(text).splitlines()[0]

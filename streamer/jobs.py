@@ -2,11 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -28,7 +27,7 @@ from streamer.media.frames import Frame
 from streamer.media.nvdec import hardware_decoder
 from streamer.media.reader import VideoReader
 from streamer.media.segments import SegmentWriter
-from streamer.media.stills import STILL_FORMATS, is_still, write_still
+from streamer.media.stills import STILL_FORMATS, format_for, is_still, write_still
 from streamer.painting import Painting, Settings, start_rgb_painting
 from streamer.pipeline import run_pipeline
 from streamer.reports import Interrupted, Report
@@ -36,7 +35,6 @@ from streamer.sizes import FrameSize, parse_size
 
 log = logging.getLogger(__name__)
 
-Format = TypeVar("Format")
 Progress = Callable[[int, int | None], None]  # frames done, and the estimated total
 
 
@@ -69,8 +67,7 @@ def stylize(
         if source.exists() and not source.is_file():
             raise UsageError(f"cannot read {source}: it is a folder, pipe or device, not a file")
         still = is_still(source)
-    with explained(f"cannot write {output}"):
-        destination = Destination(output, source, overwrite)
+    destination = Destination(output, [source], overwrite)
     with destination.claimed():
         if still:
             frames, used = 1, _paint_still(source, destination, settings, frame_size)
@@ -87,21 +84,7 @@ def _reading(source: Path) -> AbstractContextManager[None]:
     return explained(f"cannot read {source}")
 
 
-def _format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format:
-    if (chosen := formats.get(output.suffix.lower())) is None:
-        raise UsageError(f"cannot write {kind} as {output}: end the name in {', '.join(formats)}")
-    return chosen
-
-
-def _paint_still(
-    source: Path, destination: Destination, settings: Settings, size: FrameSize | None
-) -> Engine:
-    still_format = _format_for(destination.path, STILL_FORMATS, "a picture")
-    with _reading(source):
-        picture = read_picture(source)
-    if size:
-        check_size(*size.fit(*picture.size))
-        picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
+def paint_picture(picture: Image.Image, settings: Settings) -> tuple[Image.Image, Engine]:
     # For one frame, compiling for its size takes longer than painting it at the best quality.
     choice = settings.choice
     if choice.engine == choice.precision == AUTO:
@@ -113,10 +96,23 @@ def _paint_still(
     painted = Image.fromarray(painting.paint(planes, painting.analyse(planes))[0])
     if picture.mode == "RGBA":
         painted.putalpha(picture.getchannel("A"))
+    return painted, painting.engine
+
+
+def _paint_still(
+    source: Path, destination: Destination, settings: Settings, size: FrameSize | None
+) -> Engine:
+    still_format = format_for(destination.path, STILL_FORMATS, "a picture")
+    with _reading(source):
+        picture = read_picture(source)
+    if size:
+        check_size(*size.fit(*picture.size))
+        picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
+    painted, engine = paint_picture(picture, settings)
     with destination.writing():
         write_still(painted, destination.draft, still_format)
         destination.publish()
-    return painting.engine
+    return engine
 
 
 class _VideoJob:
@@ -124,7 +120,7 @@ class _VideoJob:
         self, reader: VideoReader, destination: Destination, settings: Settings, crf: int
     ) -> None:
         self._reader, self._destination, shape = reader, destination, reader.shape
-        self._kind = _format_for(destination.path, CONTAINERS, "a video")
+        self._kind = format_for(destination.path, CONTAINERS, "a video")
         self.painting = Painting(
             settings, (shape.width, shape.height, "yuv420"), shape.colours.coding
         )

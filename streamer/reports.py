@@ -19,8 +19,8 @@ class Report:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a video. The frames painted so far are in `partial`."""
+    """Ctrl-C stopped a job. What it had made so far is in `partial`."""
 
-    def __init__(self, partial: Path) -> None:
-        super().__init__(f"the frames painted so far are in {partial}")
+    def __init__(self, partial: Path, what: str = "the frames painted so far are") -> None:
+        super().__init__(f"{what} in {partial}; the same command continues")
         self.partial = partial

@@ -10,6 +10,9 @@ METHODS = {
     "adain": "adain:Adain",
     "mgan": "mgan:Mgan",
     "cyclegan": "cyclegan:CycleGan",
+    "distillation": "distillation:Distillation",
+    "mgan-paper": "mgan_paper:PaperMgan",
+    "cyclegan-paper": "cyclegan:PaperCycleGan",
 }
 
 

@@ -80,6 +80,8 @@ def encoded(student: Student, paintings: Tensor) -> Tensor:
 class AnyStyleMethod(Method):
     """Its styles are paintings that the trained network has encoded."""
 
+    learns_collection = True
+
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
         self.student.vectors.clear()
@@ -95,6 +97,7 @@ class AnyStyleMethod(Method):
 
 class Adain(AnyStyleMethod):
     family, architecture, weights = "adain", "any-painter", WEIGHTS
+    usual_recipe = {"groups": 2}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

@@ -10,7 +10,7 @@ from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjectiv
 
 
 class Cin(Method):
-    family, weights = "cin", WEIGHTS
+    family, weights, shipped_start = "cin", WEIGHTS, True
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -23,6 +23,7 @@ from calibration.vgg import Vgg16, read_vgg_weights
 from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
+from engines.networks.vgg_coders import VggEncoder
 from engines.style import Style
 
 
@@ -34,6 +35,7 @@ class Materials:
     paintings: Mapping[str, np.ndarray] = field(default_factory=dict)  # by the name of the style
     collection: Sequence[np.ndarray] = ()
     start: Sequence[Style] = ()  # styles of one network, whose weights training starts from
+    teacher: Style | None = None
     vgg_file: Path | None = None
 
     @cached_property
@@ -90,6 +92,11 @@ class Method(ABC):
     weights: ClassVar[dict[str, float]]  # of each loss, unless a recipe says otherwise
     architecture: ClassVar[str] = "painter"
     network_settings: ClassVar[dict[str, Any]] = {}
+    # For `streamer train`:
+    usual_recipe: ClassVar[dict[str, Any]] = {}
+    learns_collection: ClassVar[bool] = False  # one network from many paintings
+    several_styles: ClassVar[bool] = True  # otherwise, of one painting
+    shipped_start: ClassVar[bool] = False  # whether it begins as the built-in AdaIN network
 
     def __init__(self, materials: Materials) -> None:
         self.materials, self.recipe = materials, materials.recipe
@@ -108,10 +115,13 @@ class Method(ABC):
 
     def _first_student(self) -> Student:
         if start := self.materials.start:
-            network = load_network(start[0]).train().requires_grad_(True)
+            network = load_network(start[0]).train().requires_grad_(not self.recipe.frozen)
             student = Student(start[0].network.architecture, network)
         else:
             student = Student(*self._new_generator())
+            for part in student.network.modules():
+                if isinstance(part, VggEncoder):
+                    self.materials.vgg.lend_weights(part)
         known = {style.name: torch.tensor(style.vector) for style in start}
         usual = torch.stack([*known.values()] or [student.network.neutral_style()]).mean(0)
         for style in self.recipe.styles:
@@ -125,13 +135,14 @@ class Method(ABC):
         return student.vectors[slot(style.name)]
 
     def styles(self, student: Student) -> list[Style]:
+        """A frozen network keeps the styles that it had."""
         network = stored_network(student.architecture, student.network)
-        return [
-            Style(
-                s.name, self.family, s.credit, network, self.vector(student, s).cpu().numpy().copy()
-            )
-            for s in self.recipe.styles
-        ]
+        kept = self.materials.start if self.recipe.frozen else ()
+        styles = {style.name: replace(style, network=network) for style in kept}
+        for style in self.recipe.styles:
+            vector = self.vector(student, style).cpu().numpy().copy()
+            styles[style.name] = Style(style.name, self.family, style.credit, network, vector)
+        return list(styles.values())
 
     def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
         return calibrated(styles, self.materials.scenes)

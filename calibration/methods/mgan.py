@@ -54,7 +54,7 @@ class MarkovianObjective(PainterObjective):
 class Mgan(Cin):
     family = "mgan"
     weights = {"marks": 0.2, "shapes": 0.2} | objective.WEIGHTS
-    network_settings = {"width": 96, "versatile": True}  # noqa: RUF012
+    network_settings = {"width": 96, "versatile": True}
 
     def _objective(self, style: StyleRecipe) -> PainterObjective:
         painting = self._paintings[style.name]

@@ -8,12 +8,16 @@ from engines.errors import UsageError
 from engines.networks.generator import Generator
 from engines.style import Network, Style
 
-# The layers that read the picture and the grain are cheap, and their errors are amplified most.
-MIN_LOWERED_CHANNELS = 8
 # By name, so that painting with one imports none of the others.
 ARCHITECTURES = {
     "painter": "painter:Painter",
     "any-painter": "any_painter:AnyPainter",
+    "johnson": "johnson:Johnson",
+    "resnet": "resnet:Resnet",
+    "animegan": "animegan:AnimeGan",
+    "microast": "microast:MicroAst",
+    "vgg-adain": "vgg_adain:VggAdain",
+    "mgan": "mgan:MganDecoder",
 }
 
 
@@ -21,9 +25,13 @@ def make_generator(architecture: str, settings: dict[str, int]) -> Generator:
     return resolve_name(f"{__name__}.{ARCHITECTURES[architecture]}")(**settings)
 
 
-def stored_network(architecture: str, generator: Generator) -> Network:
-    weights = {name: w.cpu().half().numpy() for name, w in generator.state_dict().items()}
-    return Network(architecture, dict(generator.settings), weights)
+def stored_network(architecture: str, generator: Generator, *, exact: bool = False) -> Network:
+    """Unless it must be `exact`, in FP16, but for batch normalisation's large sums."""
+    weights = {
+        name: (w if exact or "running_" in name or w.ndim == 0 else w.half()).cpu().numpy()
+        for name, w in generator.state_dict().items()
+    }
+    return Network(architecture, dict(generator.settings), weights, {}, generator.painting_side)
 
 
 def load_network(style: Style) -> Generator:

@@ -60,12 +60,20 @@ class Normaliser:
         return features * gain + bias
 
 
+def deviation_and_mean(features: Tensor) -> Tensor:
+    """The gains and biases that give other features these statistics."""
+    variance, mean = torch.var_mean(features.float(), (2, 3))
+    return torch.stack([(variance + TORCH_EPSILON).sqrt(), mean], 1)
+
+
 class Generator(nn.Module):
     """Paints RGB in 0..1, with sides that are multiples of 8."""
 
     settings: Mapping[str, Any]  # the arguments that make it again
     norm_widths: Sequence[int]
     variance_floor = TORCH_EPSILON
+    painting_side = 0  # the short side at which it reads a painting, if it can
+    grainy = False  # whether it uses the grain, and keeps its colours within range
 
     def neutral_style(self) -> Tensor:
         """The style vector that training starts from."""
@@ -84,13 +92,17 @@ class Generator(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Return the painting and the statistics used, of which `carry` is the past's share."""
         norm = Normaliser(self.norm_widths, style, past_statistics, carry, self.variance_floor)
-        return self.paint(rgb, grain, norm).float(), torch.cat(norm.statistics, 2)
+        painted, statistics = self.paint(rgb, grain, norm).float(), torch.cat(norm.statistics, 2)
+        if self.grainy or self.training:
+            return painted, statistics
+        # Exporting drops an input that nothing reads, and every engine must have the same ones.
+        return painted.clamp(0, 1), statistics + 0 * grain[:, :1, :1, 0].float()
 
 
 class AnyStyleGenerator(Generator):
     """One that takes its style from any painting."""
 
-    painting_side = 512  # the short side at which it reads one
+    painting_side = 512
 
     def encode(self, paintings: Tensor) -> Tensor:
         """A style vector for each."""

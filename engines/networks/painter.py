@@ -46,6 +46,7 @@ def _mixed(colours: Tensor, *halves: Tensor) -> Tensor:
 class Painter(Generator):
     # Bounds the gain on a blank or black frame, where there is only sensor noise to amplify.
     variance_floor = 1e-3
+    grainy = True
 
     def __init__(
         self, width: int = 80, blocks: int = 4, versatile: bool = False, recolours: bool = False

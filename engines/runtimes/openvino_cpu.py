@@ -54,7 +54,7 @@ class OpenVinoRuntime(Runtime):
         if precision == "int8":
             graph = to_int8(graph, style.network.int8_ranges)
         elif precision == "bf16":
-            graph = to_bf16(graph, set(style.network.int8_ranges))
+            graph = to_bf16(graph)
         return graph.SerializeToString()
 
     def build(self, style: Style, layout: Layout, precision: str) -> bytes:

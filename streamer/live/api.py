@@ -1,6 +1,7 @@
 """The HTTP API, and the page that uses it."""
 
 import asyncio
+import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +13,10 @@ from fastapi.staticfiles import StaticFiles
 
 from engines.errors import StreamerError, UsageError
 from streamer.live.feed import SNAPSHOT_QUALITY, to_jpeg
+from streamer.live.guard import PAINTINGS_PATH
 from streamer.live.session import Session
 
 PAGE_FOLDER = Path(__file__).with_name("page")
-THUMBNAIL_FOLDER = PAGE_FOLDER / "thumbnails"
 UNANSWERED_PICTURES = 2  # more would queue up in the network, and add delay
 
 State = dict[str, Any]
@@ -73,15 +74,16 @@ def make_app(session: Session) -> FastAPI:
 
     @app.get("/api/styles")
     def styles() -> list[State]:
-        pictured = {path.stem for path in THUMBNAIL_FOLDER.glob("*.jpg")}
-        return [
-            {
-                "name": name,
-                "credit": style.credit,
-                "thumbnail": f"thumbnails/{name}.jpg" if name in pictured else None,
-            }
-            for name, style in session.looks.menu.items()
-        ]
+        return session.looks.menu.described()
+
+    @app.post("/api/paintings/prepare", status_code=202)
+    def prepare() -> None:
+        threading.Thread(target=session.prepare_for_paintings, name="compiler", daemon=True).start()
+
+    @app.put(PAINTINGS_PATH)
+    async def use_painting(request: Request, name: str = "") -> State:
+        await asyncio.to_thread(session.use_painting, name, await request.body())
+        return state()
 
     @app.patch("/api/look")
     def change_look(changes: State) -> State:

@@ -114,7 +114,7 @@ def live(
         bitrate=None if bitrate is None else parse_bitrate(bitrate),
         microphone=microphone,
         audio_delay_seconds=audio_delay / 1000,
-        destinations=parse_targets(targets, source, overwrite),
+        outlets=parse_targets(targets, source, overwrite),
     )
     # A browser would inherit stdout, and write to it.
     open_browser = plan.to_page and not as_json and PIPE not in targets

@@ -73,7 +73,7 @@ def find_device(kind: str, wanted: str) -> Device | None:
         return dict(enumerate(devices)).get(int(wanted))
     exact = [device for device in devices if wanted in (device.address, device.name)]
     alike = [device for device in devices if wanted.casefold() in device.name.casefold()]
-    return next(iter(exact + alike), None)
+    return next(iter(exact + alike + (devices if wanted == "default" else [])), None)
 
 
 def default_camera() -> Device:

@@ -16,6 +16,7 @@ from engines.errors import UsageError
 from engines.files import write_whole
 from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.style import Style
+from streamer.live.menu import Menu
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def _recall(path: Path) -> _Remembered:
 class Looks:
     """The present look and the presets. Any thread may change them."""
 
-    def __init__(self, menu: Mapping[str, Style], path: Path, given: dict[str, Any]) -> None:
+    def __init__(self, menu: Menu, path: Path, given: dict[str, Any]) -> None:
         self.menu, self._path, self._lock = menu, path, threading.Lock()
         self._kept = _recall(path)
         look = self._kept.look
@@ -92,6 +93,10 @@ class Looks:
         except ValidationError as error:
             first = error.errors()[0]
             raise UsageError(f"{first['loc'][0]}: {first['msg'].lower()}") from error
+        pair = [self.menu.get(name or "") for name in (look.style, look.blend_with)]
+        networks = {style and style.network.weights_digest for style in pair}
+        if len(networks) > 1 and "blend_with" not in changes:  # the new style cannot join the blend
+            look = look.model_copy(update={"blend_with": None})
         return look, look.mix(self.menu)
 
     def change(self, changes: dict[str, Any]) -> None:

@@ -9,9 +9,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from engines.catalogue import blend
+from engines.encoding import prepare_encoder
 from engines.ports import Controls
-from engines.selection import RUNTIMES
+from engines.selection import is_compiled
 from engines.style import Style, write_styles
 from streamer.failures import cause_of
 from streamer.live.frames import COLOURS, Planes
@@ -49,7 +49,7 @@ class _Fade:
             self._shown = style
         else:
             self._shown = replace(
-                style, vector=blend([self._from, style], [1 - share, share]).vector
+                style, vector=(1 - share) * self._from.vector + share * style.vector
             )
         return self._shown
 
@@ -80,13 +80,23 @@ class LivePainter:
     def _build(self, settings: Settings, pause: float) -> None:
         try:
             time.sleep(pause)
-            if RUNTIMES[settings.choice.engine].compiles:
+            if not is_compiled(settings.style, (*self._size, "yuv420"), settings.choice):
                 _compile_apart(settings, self._size)
             self._ready[settings.style.network.digest, settings.choice] = self._start(settings)
         except Exception as error:
             self._complain(error)
         finally:
             self._building.release()
+
+    def prepare(self, style: Style) -> None:
+        """Wait until a style's network is ready to be changed to, and to read paintings."""
+        self._building.acquire()
+        choice = self._ladder[self._governor.step]
+        if (style.network.digest, choice) in self._ready:
+            self._building.release()
+        else:
+            self._build(Settings(style, Controls(), choice), 0)
+        prepare_encoder(style)
 
     def _best_ready(self, style: Style, controls: Controls) -> Painting | None:
         """The painting that is wanted, or while that is being built, the one in use."""
@@ -95,7 +105,7 @@ class LivePainter:
         if wanted is None and self._building.acquire(blocking=False):
             job = Settings(style, controls, choice), RETRY_SECONDS if self.problem else 0
             threading.Thread(target=self._build, args=job, name="compiler", daemon=True).start()
-        if wanted is None or wanted is not self.painting:
+        if wanted is None or wanted is not self.painting or self._building.locked():
             self._governor.restart()
         if wanted and wanted is not self.painting:
             wanted.forget()

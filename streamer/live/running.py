@@ -14,9 +14,10 @@ import cv2
 from engines.catalogue import built_in_styles, find_style
 from engines.errors import UsageError
 from streamer.live.look import Looks, settings_path
+from streamer.live.menu import Menu
 from streamer.live.server import Server
 from streamer.live.session import Plan, Session
-from streamer.live.targets import PAGE, Destination, parse_target
+from streamer.live.targets import PAGE, Outlet, parse_target
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Outcome:
     interrupted: bool
 
 
-def parse_targets(texts: list[str], source: str | None, overwrite: bool) -> list[Destination]:
+def parse_targets(texts: list[str], source: str | None, overwrite: bool) -> list[Outlet]:
     places = [Path(text).expanduser().resolve() for text in texts]
     if source and Path(source).expanduser().resolve() in places and source != PAGE:
         raise UsageError("the source cannot also be a target")
@@ -43,7 +44,7 @@ def make_looks(style: str | None, given: dict[str, Any]) -> Looks:
         name = chosen.name if menu.get(chosen.name, chosen) is chosen else f"{chosen.name} (file)"
         menu[name] = chosen
         given |= {"style": name, "blend_with": None}
-    return Looks(menu, settings_path(), given)
+    return Looks(Menu(menu), settings_path(), given)
 
 
 def run_live(

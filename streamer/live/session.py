@@ -11,6 +11,7 @@ from typing import Any
 
 import cv2
 
+from engines.catalogue import any_painting_style
 from engines.errors import StreamerError, UsageError
 from engines.selection import Choice
 from streamer.failures import cause_of, explained
@@ -23,7 +24,7 @@ from streamer.live.meter import Meter
 from streamer.live.muxer import Encoding
 from streamer.live.newest import Newest
 from streamer.live.painter import LivePainter
-from streamer.live.targets import Destination, Target, recording
+from streamer.live.targets import Outlet, Target, recording
 from streamer.media.frames import VideoShape
 from streamer.painting import Settings
 from streamer.sizes import FrameSize
@@ -39,7 +40,7 @@ CLOSING_SECONDS = 3.0
 @dataclass(frozen=True)
 class Plan:
     source: str | None  # None for the first camera
-    destinations: list[Destination]
+    outlets: list[Outlet]
     choice: Choice
     recordings: Path
     to_page: bool = True  # otherwise the page is only for control
@@ -131,6 +132,13 @@ class Session:
             self.source, self._capture = name, Capture(self.sources[name])
             self._start_capture()
 
+    def prepare_for_paintings(self) -> None:
+        self.painter.prepare(any_painting_style())
+
+    def use_painting(self, file_name: str, picture: bytes) -> None:
+        self.prepare_for_paintings()
+        self.looks.change({"style": self.looks.menu.add_painting(file_name, picture)})
+
     def record(self, on: bool) -> None:
         with self._lock:
             recorder = self._recorder
@@ -165,7 +173,7 @@ class Session:
         return Picture(painted, captured.seconds, captured.arrived, planes)
 
     def start(self) -> None:
-        self._targets = [Target(d, self._encoding, self.meter) for d in self._plan.destinations]
+        self._targets = [Target(d, self._encoding, self.meter) for d in self._plan.outlets]
         for worker in self.feed, *self._targets:
             worker.start()
         self._start_capture()
@@ -204,6 +212,7 @@ class Session:
         problems = [f"{w.label}: {w.problem}" for w in workers if w.problem]
         return {
             "look": self.looks.present[0],
+            "styles_version": self.looks.menu.version,
             "presets": self.looks.presets,
             "source": self.source,
             "sources": {name: source.label for name, source in self.sources.items()},

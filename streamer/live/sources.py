@@ -22,8 +22,8 @@ from streamer.media.containers import open_input
 from streamer.media.frames import BT470BG, UNSPECIFIED
 from streamer.media.reader import find_film
 from streamer.media.stills import is_still
+from streamer.options import DEMO_CLIP
 
-DEMO_CLIP = Path(__file__).with_name("demo.mp4")
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
 NETWORK_OPTIONS = {
     # Without "file", so that a playlist cannot have a local file shown.
@@ -138,9 +138,7 @@ def camera_source(device: devices.Device | None, size: tuple[int, int], rate: Fr
 
 
 def microphone_source(wanted: str) -> Source:
-    device = devices.find_device("audio", "0" if wanted == "default" else wanted)
-    if wanted == "default":
-        device = devices.find_device("audio", wanted) or device
+    device = devices.find_device("audio", wanted)
     if device is None:
         raise UsageError(f"there is no microphone '{wanted}': see --list-cameras")
     opener, label = partial(devices.open_microphone, device), f"microphone {device.name}"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from engines.errors import UsageError
+from streamer.destination import check_free
 from streamer.failures import explained, without_secrets
 from streamer.live.frames import Picture, Sound
 from streamer.live.meter import Meter
@@ -42,16 +43,16 @@ class Writer(Protocol):
 
 
 @dataclass(frozen=True)
-class Destination:
+class Outlet:
     label: str  # fit for a log
     open: Callable[[Encoding], Writer]
     retries: bool = False  # a file is never opened twice, which would empty it
 
 
 class Target(Worker):
-    def __init__(self, destination: Destination, encoding: Encoding, meter: Meter) -> None:
-        super().__init__(destination.label, retries=destination.retries)
-        self._open, self._meter = partial(destination.open, encoding), meter
+    def __init__(self, outlet: Outlet, encoding: Encoding, meter: Meter) -> None:
+        super().__init__(outlet.label, retries=outlet.retries)
+        self._open, self._meter = partial(outlet.open, encoding), meter
         self.pictures, self.sounds = Newest[Picture](QUEUED_PICTURES), Newest[Sound](QUEUED_SOUNDS)
         self._writer: Writer | None = None
 
@@ -85,24 +86,22 @@ def _constant_rate(encoding: Encoding) -> Encoding:
     return replace(encoding, bitrate=encoding.bitrate or usual)
 
 
-def _check_free(path: Path, overwrite: bool) -> None:
-    with explained(f"cannot write {path}"):
-        if path.exists() and not overwrite:
-            raise UsageError(f"{path} exists: pass -y to replace it")
-        if not os.access(path.parent, os.W_OK):
-            raise UsageError(f"cannot write {path}: its folder is missing or read-only")
+def _check_writable(path: Path, overwrite: bool) -> None:
+    check_free(path, overwrite)
+    if not os.access(path.parent, os.W_OK):
+        raise UsageError(f"cannot write {path}: its folder is missing or read-only")
 
 
-def recording(path: Path, overwrite: bool = False) -> Destination:
-    _check_free(path, overwrite)
+def recording(path: Path, overwrite: bool = False) -> Outlet:
+    _check_writable(path, overwrite)
     address = Address(f"file:{path}", *RECORDINGS[path.suffix.lower()])
-    return Destination(path.name, partial(Muxer, address))
+    return Outlet(path.name, partial(Muxer, address))
 
 
-def _hls(playlist: Path, overwrite: bool) -> Destination:
+def _hls(playlist: Path, overwrite: bool) -> Outlet:
     with explained(f"cannot write {playlist}"):
         playlist.parent.mkdir(parents=True, exist_ok=True)
-    _check_free(playlist, overwrite)
+    _check_writable(playlist, overwrite)
     options = {
         "hls_time": str(KEYFRAME_SECONDS),
         "hls_list_size": "6",
@@ -113,22 +112,22 @@ def _hls(playlist: Path, overwrite: bool) -> Destination:
     }
     # From inside the folder, because FFmpeg would take a % in its path for a pattern.
     address = Address(f"./{playlist.name}", "hls", options)
-    return Destination(playlist.name, lambda e: Relay(address, _constant_rate(e), playlist.parent))
+    return Outlet(playlist.name, lambda e: Relay(address, _constant_rate(e), playlist.parent))
 
 
-def parse_target(text: str, overwrite: bool) -> Destination:
+def parse_target(text: str, overwrite: bool) -> Outlet:
     scheme, is_url, rest = text.strip().partition("://")
     if is_url and scheme.lower() in ("rtmp", "rtmps"):
         options = {"rw_timeout": "5000000", "flvflags": "no_duration_filesize"}
         server = Address(f"{scheme.lower()}://{rest}", "flv", options)
-        return Destination(without_secrets(text), lambda e: Relay(server, _constant_rate(e)), True)
+        return Outlet(without_secrets(text), lambda e: Relay(server, _constant_rate(e)), True)
     if text == PIPE:
         if sys.stdout.isatty():
             raise UsageError("--to - writes video: pipe it into a program such as `ffplay -`")
-        return Destination("the pipe", partial(Relay, Address("pipe:1", "mpegts")))
+        return Outlet("the pipe", partial(Relay, Address("pipe:1", "mpegts")))
     if text == VIRTUAL_CAMERA or text.startswith("/dev/video"):
         open_camera = find_virtual_camera(None if text == VIRTUAL_CAMERA else text)
-        return Destination("the virtual camera", lambda e: open_camera(e.shape), retries=True)
+        return Outlet("the virtual camera", lambda e: open_camera(e.shape), retries=True)
     path = Path(text).expanduser().absolute()
     if not is_url and path.suffix.lower() in RECORDINGS:
         return recording(path, overwrite)

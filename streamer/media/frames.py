@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
+import cv2
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
@@ -94,6 +95,14 @@ def planes_of(frame: VideoFrame) -> list[np.ndarray]:
         np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
+
+
+def to_rgb(planes: list[np.ndarray], coding: YuvCoding) -> np.ndarray:
+    size = planes[0].shape[::-1]
+    yuv = cv2.merge(
+        [cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC) for plane in planes[:3]]
+    )
+    return cv2.transform(yuv, coding.matrices[1] * 255)
 
 
 def to_picture(frame: Frame, shape: VideoShape) -> VideoFrame:

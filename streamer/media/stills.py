@@ -1,12 +1,16 @@
 """Recognising and writing still pictures."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from PIL import Image, UnidentifiedImageError
 
-from engines.errors import StreamerError
+from engines.errors import StreamerError, UsageError
 from engines.layout import check_size
 from engines.pictures import on_white, open_picture
+
+Format = TypeVar("Format")
 
 STILL_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 QUALITY = 95
@@ -26,6 +30,12 @@ def is_still(path: Path) -> bool:
             return True
     except UnidentifiedImageError:
         return False
+
+
+def format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format:
+    if (chosen := formats.get(output.suffix.lower())) is None:
+        raise UsageError(f"cannot write {kind} as {output}: end the name in {', '.join(formats)}")
+    return chosen
 
 
 def write_still(picture: Image.Image, path: Path, still_format: str) -> None:

@@ -4,9 +4,10 @@ const token = new URLSearchParams(location.hash.slice(1)).get("token");
 const RECONNECT_MS = 1000;
 
 export async function request(method, path, body) {
-  const headers = { "Content-Type": "application/json" };
+  const isFile = body instanceof Blob;
+  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
   if (token) headers.Authorization = `Bearer ${token}`;
-  const response = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body) })
+  const response = await fetch(`api/${path}`, { method, headers, body: isFile ? body : JSON.stringify(body) })
     .catch(() => { throw new Error("the server has stopped"); });
   if (!response.ok) throw new Error((await response.json()).detail);
   return response;

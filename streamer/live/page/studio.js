@@ -11,7 +11,7 @@ const make = (tag, properties = {}, ...children) => {
 };
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-let state, styles, stopCamera;
+let state, styles, stylesVersion, stopCamera;
 let notice = { text: "", until: 0 };
 let unsent = null; // changes made while an earlier one is on its way
 let sending = false;
@@ -31,6 +31,7 @@ function action(work) {
 async function ask(method, path, body) {
   const began = method === "GET" ? edits : ++edits;
   const answer = await (await request(method, path, body)).json();
+  if (answer.styles_version !== stylesVersion) await loadStyles(answer.styles_version);
   if (began === edits && !unsent) show(answer);
 }
 
@@ -59,7 +60,45 @@ function showLook(look) {
     if (control.type === "range") control.previousElementSibling.textContent = `${Math.round(value * 100)}%`;
   }
   document.querySelector("[name=blend]").disabled = !look.blend_with;
-  byId("credit").textContent = styles.find(({ name }) => name === look.style)?.credit ?? "";
+  const named = (wanted) => styles.find(({ name }) => name === wanted);
+  byId("credit").textContent = named(look.style)?.credit ?? "";
+  for (const option of document.querySelector("[name=blend_with]").options) {
+    option.disabled = Boolean(option.value) && named(option.value).network !== named(look.style)?.network;
+  }
+}
+
+async function loadStyles(version) {
+  [styles, stylesVersion] = [await (await request("GET", "styles")).json(), version];
+  const choices = styles.map(({ name, thumbnail }) => make("label", {},
+    make("input", { type: "radio", name: "style", value: name }),
+    thumbnail ? make("img", { src: thumbnail, alt: "" }) : make("i"),
+    make("span", {}, name)));
+  byId("styles").replaceChildren(byId("styles").firstElementChild, ...choices);
+  const options = styles.map(({ name }) => new Option(name, name));
+  document.querySelector("[name=blend_with]").replaceChildren(new Option("Nothing", ""), ...options);
+}
+
+const usePaintings = action(async (files) => {
+  if (!files.length) throw new Error("that is not a file: save the picture first, or copy and paste it");
+  for (const file of [...files]) await ask("PUT", `paintings?${new URLSearchParams({ name: file.name })}`, file);
+});
+
+function listenForPaintings() {
+  const highlight = (on) => document.body.classList.toggle("dropping", on);
+  document.ondragover = (event) => { event.preventDefault(); highlight(true); };
+  document.ondragleave = () => highlight(false);
+  document.ondrop = (event) => {
+    event.preventDefault();
+    highlight(false);
+    usePaintings(event.dataTransfer.files);
+  };
+  document.onpaste = ({ clipboardData: { files } }) => files.length && usePaintings(files);
+  byId("own-painting").onclick = () => byId("painting-file").click();
+  byId("painting-file").onchange = async ({ target }) => {
+    await usePaintings(target.files);
+    target.value = "";
+  };
+  request("POST", "paintings/prepare").catch(complain);
 }
 
 function presetItem([name, look]) {
@@ -158,16 +197,10 @@ function listen() {
 }
 
 async function start() {
-  styles = await (await request("GET", "styles")).json();
-  for (const { name, thumbnail } of styles) {
-    const picture = thumbnail ? make("img", { src: thumbnail, alt: "" }) : make("i");
-    const choice = make("input", { type: "radio", name: "style", value: name });
-    byId("styles").append(make("label", {}, choice, picture, make("span", {}, name)));
-    document.querySelector("[name=blend_with]").add(new Option(name, name));
-  }
   await ask("GET", "state");
   byId("bare").hash = location.hash;
   listen();
+  listenForPaintings();
   watch(byId("picture"), { studio: true });
   const poll = action(() => sending || ask("GET", "state"));
   for (;;) await Promise.all([poll(), new Promise((done) => setTimeout(done, POLL_MS))]);

@@ -1,0 +1,70 @@
+"""The styles that a session offers, with the paintings that were dropped on its page."""
+
+import base64
+import threading
+from collections.abc import Iterator, Mapping
+from io import BytesIO
+from pathlib import Path, PurePath
+from typing import Any
+
+from PIL import ImageOps
+
+from engines.catalogue import read_painting_style
+from engines.pictures import read_opaque
+from engines.style import Style
+
+THUMBNAIL_FOLDER = Path(__file__).with_name("page") / "thumbnails"
+THUMBNAIL_SIDE = 160
+MAX_PAINTINGS, MAX_NAME = 12, 40
+
+
+def _thumbnail(picture: bytes) -> str:
+    small = ImageOps.fit(read_opaque(BytesIO(picture), THUMBNAIL_SIDE), (THUMBNAIL_SIDE,) * 2)
+    small.save(jpeg := BytesIO(), "jpeg")
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+
+
+class Menu(Mapping[str, Style]):
+    """Paintings are kept in memory only, and the oldest make way."""
+
+    def __init__(self, styles: Mapping[str, Style]) -> None:
+        self._fixed, self._lock = dict(styles), threading.Lock()
+        self._styles = dict(styles)
+        pictured = {path.stem for path in THUMBNAIL_FOLDER.glob("*.jpg")} & set(styles)
+        self._thumbnails = {name: f"thumbnails/{name}.jpg" for name in pictured}
+        self.version = 0
+
+    def __getitem__(self, name: str) -> Style:
+        return self._styles[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._styles)
+
+    def __len__(self) -> int:
+        return len(self._styles)
+
+    def add_painting(self, file_name: str, picture: bytes) -> str:
+        """Return the name that it is offered under."""
+        name = PurePath(file_name).stem.strip()[:MAX_NAME] or "painting"
+        name = f"{name} (yours)" if name in self._fixed else name
+        style, thumbnail = read_painting_style(BytesIO(picture), name), _thumbnail(picture)
+        with self._lock:
+            others = [item for item in self._styles.items() if item[0] not in (*self._fixed, name)]
+            # Replaced whole, so that no reader sees it change.
+            self._styles = self._fixed | dict(others[1 - MAX_PAINTINGS :]) | {name: style}
+            thumbnails = self._thumbnails | {name: thumbnail}
+            self._thumbnails = {key: url for key, url in thumbnails.items() if key in self._styles}
+            self.version += 1
+        return name
+
+    def described(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "family": style.family,
+                "credit": style.credit,
+                "network": style.network.weights_digest[:8],
+                "thumbnail": self._thumbnails.get(name),
+            }
+            for name, style in self._styles.items()
+        ]
