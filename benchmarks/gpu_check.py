@@ -117,11 +117,12 @@ def time_eager(device: torch.device, dtype: torch.dtype) -> Result:
 def check_codecs() -> Result:
     if not find_spec("av"):
         return {"missing": "PyAV is not installed"}
-    from streamer.media.encoders import file_encoder
+    from streamer.media.encoders import h264_encoder
     from streamer.media.nvdec import hardware_decoder
+    from streamer.options import DEMO_CLIP
 
-    demo = Path(__file__).parents[1] / "streamer" / "live" / "demo.mp4"
-    return {"encoder": file_encoder(*SIZE).name, "nvdec": hardware_decoder(demo) is not None}
+    encoder = h264_encoder(*SIZE)
+    return {"encoder": encoder.name, "nvdec": hardware_decoder(DEMO_CLIP) is not None}
 
 
 def attempt(check: Callable[..., Result], *arguments: object) -> Result:

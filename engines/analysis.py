@@ -1,6 +1,6 @@
 """What is found out about a frame before the graph runs: its motion, and whether it is a cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -73,10 +73,16 @@ class Analyser:
         self._previous = current
         return motion
 
+    def settle(self, motion: Motion, share: float, target: np.ndarray | None = None) -> Motion:
+        """Ease the last frame's grain towards another motion's, or towards a first frame's."""
+        sheet = None if target is None else cv2.merge(list(target[0]))
+        return replace(motion, grain=_channels_first(self._grain.settle(share, sheet)))
+
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         if picture.ndim == 3:
             picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-        return cv2.resize(picture, self._size[::-1], interpolation=cv2.INTER_AREA)
+        small = cv2.resize(picture, self._size[::-1], interpolation=cv2.INTER_AREA)
+        return small if small.dtype == np.uint8 else cv2.convertScaleAbs(small)
 
     def _follow(self, previous: np.ndarray, current: np.ndarray) -> np.ndarray | None:
         """The flow back to the previous frame, or None at a cut."""

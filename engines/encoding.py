@@ -1,41 +1,27 @@
-"""From a painting to a style, for the networks that take any. With a warm cache, needs no torch."""
+"""From a painting to a style, for the networks that take any."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from engines.cache import Entry, entry_path, read_entry, write_entry
-from engines.runtimes.openvino_cpu import import_openvino
-from engines.style import Network, Style
+from engines.small_models import Model, small_model
+from engines.style import Style
+
+if TYPE_CHECKING:
+    import onnx
 
 LONGEST_SHAPE = 8  # of a scroll or a panorama, only so many times its height is read
 
 
-def _exported(style: Style) -> bytes:
-    path = entry_path(style.network.weights_digest, suffix=".encoder")
-    if (entry := read_entry(path)) is None:
+def encoder_of(style: Style) -> Model:
+    def export() -> "onnx.ModelProto":
         from engines.export import export_encoder
 
-        write_entry(path, entry := Entry(export_encoder(style).SerializeToString(), {}))
-    return entry.built
+        return export_encoder(style)
 
-
-_Encode = Callable[[np.ndarray], np.ndarray]
-
-
-@lru_cache(maxsize=2)
-def _encoder(network: Network, shape: tuple[int, ...]) -> _Encode:
-    core = import_openvino().Core()
-    model = core.read_model(_exported(Style("", "", "", network, np.zeros(shape, np.float32))))
-    compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    return lambda painting: compiled.create_infer_request().infer([painting])[0][0]
-
-
-def prepare_encoder(style: Style) -> _Encode:
-    return _encoder(style.network, style.vector.shape)
+    return small_model(style.network.weights_digest, export)
 
 
 def style_of(painting: Image.Image, name: str, base: Style) -> Style:
@@ -44,5 +30,4 @@ def style_of(painting: Image.Image, name: str, base: Style) -> Style:
     sides = (min(length / min(painting.size), LONGEST_SHAPE) * side for length in painting.size)
     width, height = map(round, sides)
     pixels = np.asarray(ImageOps.fit(painting, (width, height), Image.Resampling.LANCZOS))
-    vector = prepare_encoder(base)(pixels.transpose(2, 0, 1)[None] / np.float32(255))
-    return replace(base, name=name, credit="", vector=vector)
+    return replace(base, name=name, credit="", vector=encoder_of(base)(pixels))

@@ -1,5 +1,7 @@
 """Grain: the noise from which a generator makes strokes where the picture is flat."""
 
+import zlib
+
 import cv2
 import numpy as np
 
@@ -66,8 +68,14 @@ class MovingGrain:
         self.reset()
 
     def reset(self) -> np.ndarray:
-        self._random = np.random.default_rng(1)
         self._grain = self._first
+        return self._grain
+
+    def settle(self, share: float, target: np.ndarray | None = None) -> np.ndarray:
+        """Go so far towards `target`, or else towards the grain that every stream starts with."""
+        target = self._first if target is None else target
+        mixed = self._grain + np.float32(share) * (target - self._grain)
+        self._grain = target if share == 1 else mixed * (target.std((0, 1)) / mixed.std((0, 1)))
         return self._grain
 
     def move(self, flow: np.ndarray) -> np.ndarray:
@@ -78,8 +86,10 @@ class MovingGrain:
         strain = np.add(*cv2.split(np.add(*map(np.abs, slopes))))
         travel = np.minimum(cv2.magnitude(*cv2.split(flow)), 0.5)
         wear = cv2.blur(STRAIN_WEAR * strain + TRAVEL_WEAR * travel, (3, 3)).clip(0, 1)
-        fresh = np.roll(self._first, self._random.integers(self._first.shape[:2]), (0, 1))
-        fresh *= self._random.choice([-1, 1])  # or its mean would pile up
+        # Seeded by the state, so that a job which is continued takes the same course.
+        random = np.random.default_rng(zlib.crc32(self._grain[0].tobytes() + flow[0].tobytes()))
+        fresh = np.roll(self._first, random.integers(self._first.shape[:2]), (0, 1))
+        fresh *= random.choice([-1, 1])  # or its mean would pile up
         kept, added = (cv2.merge([np.sqrt(share)] * GRAIN_CHANNELS) for share in (1 - wear, wear))
         self._grain = kept * moved + added * fresh
         return self._grain

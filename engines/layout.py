@@ -14,7 +14,7 @@ FINEST_BRUSH, BOLDEST_BRUSH = 0.5, 2.0
 BRUSHES_PER_OCTAVE = 4  # each brush needs an engine of its own, so there are few
 FAST, BEST = QUALITIES = "fast", "best"
 
-Pixels = Literal["yuv420", "rgb"]
+Pixels = Literal["yuv420", "rgb", "deep"]  # the last is YUV 4:4:4, in floats from 0 to 255
 Size = tuple[int, int]  # rows, columns
 
 
@@ -65,8 +65,14 @@ class Layout:
         return rows // 2, columns // 2
 
     @property
+    def plane_type(self) -> str:
+        return "float32" if self.pixels == "deep" else "uint8"
+
+    @property
     def plane_shapes(self) -> dict[str, tuple[int, ...]]:
         if self.pixels == "rgb":
             return {"rgb": (1, self.height, self.width, 3)}
+        if self.pixels == "deep":
+            return dict.fromkeys("yuv", (1, 1, self.height, self.width))
         chroma = (1, 1, (self.height + 1) // 2, (self.width + 1) // 2)
         return {"y": (1, 1, self.height, self.width), "u": chroma, "v": chroma}

@@ -44,12 +44,14 @@ def is_picture(path: Path) -> bool:
         return False
 
 
-def pictures_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """In its subfolders too, but nothing hidden."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in picture_suffixes())
-    return sorted(
-        p for p in found if not any(n.startswith(".") for n in p.relative_to(folder).parts)
-    )
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(folder / p for p in found if not any(name.startswith(".") for name in p.parts))
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder) if path.suffix.lower() in picture_suffixes()]
 
 
 def read_picture(path: Path | io.BytesIO, enough: int | None = None) -> Image.Image:

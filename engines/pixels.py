@@ -1,4 +1,4 @@
-"""Pixel adapters: between uint8 planes and the frame graph's float luma and chroma."""
+"""Pixel adapters: between a frame's planes and the frame graph's float luma and chroma."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -33,6 +33,11 @@ class Yuv420:
         return [_to_bytes(plane) for plane in yuv]
 
 
+class Deep(Yuv420):
+    def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
+        return [plane.clamp(0, 256) for plane in yuv]
+
+
 class Rgb:
     def split(self, planes: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
         rgb = planes[0].float().permute(0, 3, 1, 2) / 255
@@ -43,4 +48,4 @@ class Rgb:
         return [_to_bytes(rgb.permute(0, 2, 3, 1))]
 
 
-ADAPTERS: dict[Pixels, Adapter] = {"yuv420": Yuv420(), "rgb": Rgb()}
+ADAPTERS: dict[Pixels, Adapter] = {"yuv420": Yuv420(), "rgb": Rgb(), "deep": Deep()}

@@ -53,7 +53,7 @@ def frame_inputs(
     chroma_strength = 0 if controls.keep_colors else controls.strength
     carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _likeness(style, last_style)
     return {
-        name: np.ascontiguousarray(plane).reshape(shape)
+        name: np.ascontiguousarray(plane, layout.plane_type).reshape(shape)
         for (name, shape), plane in zip(shapes, planes, strict=True)
     } | {
         "matrices": coding.matrices,

@@ -23,9 +23,10 @@ def frames_to_inputs(
     analyse, coding = Analyser(layout), YuvCoding()
     for rgb in frames:
         planes = [rgb]
-        if layout.pixels == "yuv420":
+        if layout.pixels != "rgb":
             yuv = cv2.split(cv2.transform(rgb, coding.matrices[0] / [255, 255, 255, 1]))
-            planes = [yuv[0], *(plane[::2, ::2] for plane in yuv[1:])]
+            step = 2 if layout.pixels == "yuv420" else 1
+            planes = [yuv[0], *(plane[::step, ::step] for plane in yuv[1:])]
         yield frame_inputs(layout, planes, coding, style, Controls(), analyse(planes[0]))
 
 

@@ -23,12 +23,14 @@ from streamer.compiling import compile_engine
 from streamer.doctor import examine
 from streamer.failures import without_secrets
 from streamer.live.command import live
-from streamer.media.encoders import DEFAULT_CRF
+from streamer.media.encoders import DEFAULT_CRF, USERS_CODECS
 from streamer.options import (
     STYLE_HELP,
+    BackgroundStyle,
     Brush,
     EngineName,
     Json,
+    Only,
     Overwrite,
     Precision,
     Quality,
@@ -64,9 +66,11 @@ def _options(
 
 @app.command()
 def stylize(
-    source: Annotated[str, Argument(metavar="INPUT", help="A video or a picture.")],
+    source: Annotated[
+        str, Argument(metavar="INPUT", help="A video, a picture, frames/%04d.png, a folder or -.")
+    ],
     output: Annotated[
-        str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov or .mkv; or .png, .jpg or .webp.")
+        str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov, .mkv, .webm, .gif, .png, .jpg...")
     ],
     style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
     strength: Annotated[float, Option(help="From 0, the source, to 1.")] = 1.0,
@@ -76,16 +80,28 @@ def stylize(
     keep_colors: Annotated[
         bool, Option("--keep-colors", help="Paint in the source's own colours.")
     ] = False,
+    only: Only = None,
+    background_style: BackgroundStyle = None,
     brush: Brush = 1.0,
     quality: Quality = AUTO,
     size: Annotated[str | None, Option(help="Scale to 720p, say, or to fit in WxH.")] = None,
+    start: Annotated[str, Option(help="Begin at 90, 1:30.5 or 5m, say.")] = "0",
+    duration: Annotated[str | None, Option(help="Paint only so long.")] = None,
+    fps: Annotated[str | None, Option(help="Of numbered frames; 25 by default.")] = None,
     engine: EngineName = AUTO,
     precision: Precision = AUTO,
-    crf: Annotated[int, Option(help="H.264 quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
+    codec: Annotated[str | None, Option(help=f"{', '.join(USERS_CODECS)}.")] = None,
+    crf: Annotated[int, Option(help="Quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
+    keep_location: Annotated[
+        bool, Option("--keep-location", help="Copy where it was shot.")
+    ] = False,
+    parts: Annotated[int, Option("--jobs", min=0, help="Parts to paint at once; 0 chooses.")] = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Paint a video or a picture."""
+    """Paint a video, a picture, or a folder of them."""
+    if as_json and output == jobs.PIPE:
+        raise UsageError(f"--json and {jobs.PIPE} cannot share stdout")
     with interruptible(), progress_bar() as progress:
         report = jobs.stylize(
             source,
@@ -99,7 +115,15 @@ def stylize(
             size=size,
             engine=engine,
             precision=precision,
+            only=only,
+            background_style=background_style,
+            start=start,
+            duration=duration,
+            fps=fps,
+            codec=codec,
             crf=crf,
+            keep_location=keep_location,
+            jobs=parts,
             overwrite=overwrite,
             progress=progress,
         )
@@ -108,7 +132,13 @@ def stylize(
     else:
         count = f"{report.frames} frames at {report.fps:.0f} fps, " if report.frames > 1 else ""
         how = f"{report.engine} {report.precision}"
-        print(f"{report.output}: {count}{report.seconds:.1f} s, {how}", file=sys.stderr)
+        files = "" if report.files == 1 else f"{report.files} files, "
+        print(
+            f"{report.output}: {files}{count}{report.seconds:.1f} s, {how}".strip(", "),
+            file=sys.stderr,
+        )
+    if report.failures:
+        raise StreamerError(f"files that could not be painted: {len(report.failures)}")
 
 
 app.command()(live)

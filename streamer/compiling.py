@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines.encoding import prepare_encoder
+from engines.encoding import encoder_of
 from engines.errors import EngineError, StreamerError
 from engines.files import write_whole
 from engines.layout import Pixels
@@ -38,7 +38,7 @@ def compile_engine(
     if onnx:
         check_free(onnx, overwrite)
     if style.network.painting_side:
-        prepare_encoder(style)
+        encoder_of(style)
     built = first_that_works(_build, style, frame, choice)
     if not built.path.is_file():
         raise StreamerError(f"the engine could not be kept in {built.path.parent}")

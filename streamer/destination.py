@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from engines.errors import StreamerError, UsageError
 from engines.files import publish, write_whole
 from streamer.failures import explained
+from streamer.media.numbering import Numbering
 
 log = logging.getLogger(__name__)
 
@@ -94,3 +95,39 @@ class Destination:
         partial = next(name for name in names if not name.exists())
         publish(self.draft, partial)
         return partial
+
+
+class NumberedDestination(Destination):
+    """Pictures, which take their names together at the end. Their folder is made if need be."""
+
+    def __init__(self, path: Path, sources: Sequence[Path], overwrite: bool) -> None:
+        numbering = Numbering.of(path)
+        assert numbering
+        self._numbering, self._count = numbering, 0
+        if any(source.resolve() == path.resolve() for source in sources):
+            raise UsageError(f"{path} is the input, which is never overwritten")
+        super().__init__(path, sources, overwrite)
+        self._inputs = {
+            file.resolve() for s in sources if (n := Numbering.of(s)) for file in n.existing()
+        }
+        self._check_names()
+        with self.writing():
+            path.parent.mkdir(parents=True, exist_ok=True)
+
+    def _check_names(self) -> None:
+        for file in self._numbering.existing():
+            if file.resolve() in self._inputs:
+                raise UsageError(f"{file} is the input, which is never overwritten")
+            check_free(file, self._overwrite)
+
+    def drafts(self) -> Iterator[Path]:
+        for number in count(1):
+            self._count = number
+            yield self.folder / self._numbering.name(number)
+
+    def publish(self) -> None:
+        self._check_names()
+        for name in map(self._numbering.name, range(1, self._count + 1)):
+            publish(self.folder / name, self._numbering.folder / name)
+        if stale := len(self._numbering.existing()) - self._count:
+            log.warning("%d older frames named like %s are still there", stale, self.path)

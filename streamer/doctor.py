@@ -8,9 +8,17 @@ from PIL import features
 
 from engines.errors import EngineError
 from engines.selection import RUNTIMES
-from streamer.media import sound
-from streamer.media.encoders import NVENC, X264, file_encoder
+from streamer.media.encoders import NVENC, X264, h264_encoder
 
+ENCODER_USES = {
+    X264: "H.264 video",
+    "libx265": "HEVC video",
+    "libsvtav1": "AV1 video",
+    "libvpx-vp9": "VP9 video",
+    "prores_aw": "ProRes video",
+    "aac": "converted sound",
+    "libopus": "sound in WebM",
+}
 PYAV_ADVICE = (
     "this PyAV's FFmpeg lacks it; `pip install --force-reinstall --only-binary av 'av<19'`"
 )
@@ -38,11 +46,11 @@ def examine() -> Iterator[Finding]:
         else:
             detail = f"{', '.join(runtime.precisions)}; {runtime.library} on {runtime.device}"
         yield Finding("engine", name, not runtime.obstacle, detail)
-    works = file_encoder(1280, 720).name == NVENC
+    works = h264_encoder(1280, 720).name == NVENC
     yield Finding("encoder", NVENC, works, "H.264 video" if works else NVENC_ADVICE)
-    for name, use in ((X264, "H.264 video"), (sound.ENCODER, "converted sound")):
+    for name, use in ENCODER_USES.items():
         works = name in av.codecs_available
         yield Finding("encoder", name, works, use if works else PYAV_ADVICE)
-    for name, feature in (("png", "zlib"), ("jpeg", "jpg"), ("webp", "webp")):
+    for name, feature in (("png", "zlib"), ("jpeg", "jpg"), ("webp", "webp"), ("avif", "avif")):
         works = bool(features.check(feature))
         yield Finding("encoder", name, works, "stills" if works else PILLOW_ADVICE)

@@ -1,41 +1,43 @@
-"""`stylize`: painting a video or a still from one file into another."""
+"""`stylize`: painting a video, a still, a folder or a pipe."""
 
 import logging
+import mimetypes
+import os
+import shutil
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing
+from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, BinaryIO
 
-import numpy as np
-from PIL import Image
-
-from engines.analysis import Motion
-from engines.catalogue import DEFAULT_STYLE, find_style
-from engines.errors import UsageError
-from engines.layout import BEST, check_size
-from engines.pictures import read_picture
+from engines.catalogue import DEFAULT_STYLE
+from engines.errors import StreamerError, UsageError
+from engines.pictures import files_in, picture_suffixes
 from engines.ports import DEFAULT_SMOOTHING, Controls
-from engines.runtimes import Engine
-from engines.selection import AUTO, REFERENCE, Choice
-from streamer.destination import Destination
+from engines.selection import AUTO, Choice
 from streamer.failures import explained
-from streamer.media.assembly import assemble
-from streamer.media.containers import CONTAINERS, open_input
-from streamer.media.encoders import DEFAULT_CRF, MAX_CRF
-from streamer.media.frames import Frame
-from streamer.media.nvdec import hardware_decoder
-from streamer.media.reader import VideoReader
-from streamer.media.segments import SegmentWriter
-from streamer.media.stills import STILL_FORMATS, format_for, is_still, write_still
-from streamer.painting import Painting, Settings, start_rgb_painting
-from streamer.pipeline import run_pipeline
-from streamer.reports import Interrupted, Report
-from streamer.sizes import FrameSize, parse_size
+from streamer.media.containers import CONTAINERS
+from streamer.media.encoders import DEFAULT_CRF, MAX_CRF, codec_named
+from streamer.media.numbering import Numbering
+from streamer.media.stills import STILL_FORMATS, is_still
+from streamer.painting import find_settings
+from streamer.reports import Report
+from streamer.request import Progress, Request
+from streamer.sizes import parse_size
+from streamer.still_job import paint_still
+from streamer.times import parse_duration, parse_rate, parse_time
+from streamer.video_job import paint_video
 
 log = logging.getLogger(__name__)
 
-Progress = Callable[[int, int | None], None]  # frames done, and the estimated total
+PIPE = "-"
+NUMBERED = "%06d.png"  # the frames of a video that is sent to a folder
+# Those that not every system's table of media types has.
+FILM_SUFFIXES = {*CONTAINERS, ".ts", ".mts", ".m2ts", ".mxf", ".flv", ".wmv", ".vob", ".ogv", ".dv"}
+FILM_SUFFIXES |= {".h264", ".264", ".h265", ".hevc", ".y4m", ".3gp"}
 
 
 def stylize(
@@ -46,117 +48,154 @@ def stylize(
     strength: float = 1.0,
     smoothing: float = DEFAULT_SMOOTHING,
     keep_colors: bool = False,
+    only: str | Path | None = None,
+    background_style: str | Path | None = None,
     brush: float = 1.0,
     quality: str = AUTO,
     size: str | None = None,
+    start: str | float = 0,
+    duration: str | float | None = None,
+    fps: str | float | None = None,
     engine: str = AUTO,
     precision: str = AUTO,
+    codec: str | None = None,
     crf: int = DEFAULT_CRF,
+    keep_location: bool = False,
+    jobs: int = 0,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    """Paint the video or picture `source` into `output`, whose extension chooses the format."""
+    """Paint the video, picture or folder `source` into `output`, whose extension is the format."""
     started = time.perf_counter()
-    source, output = Path(source).expanduser(), Path(output).expanduser()
-    controls = Controls(strength, smoothing, keep_colors)
-    settings = Settings(find_style(style), controls, Choice(engine, precision, quality, brush))
-    frame_size = None if size is None else parse_size(size)
     if not 0 <= crf <= MAX_CRF:
         raise UsageError(f"crf must be from 0 to {MAX_CRF}, not {crf}")
-    with _reading(source):
+    controls, choice = (
+        Controls(strength, smoothing, keep_colors),
+        Choice(engine, precision, quality, brush),
+    )
+    request = Request(
+        find_settings(style, controls, choice, only, background_style),
+        None if size is None else parse_size(size),
+        parse_time(start, "start"),
+        None if duration is None else parse_duration(duration),
+        None if fps is None else parse_rate(fps),
+        None if codec is None else codec_named(codec),
+        crf,
+        keep_location,
+        max(jobs, 0),
+        overwrite,
+        progress,
+    )
+    report = _paint(os.fspath(source), os.fspath(output), request)
+    return replace(report, seconds=time.perf_counter() - started)
+
+
+def _spooled(pipe: BinaryIO, stack: ExitStack) -> Path:
+    """The sound is read after the picture, and an MP4's index may come last."""
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "the pipe")
+    with explained(f"cannot keep the pipe's contents in {path.parent}"), path.open("wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    return path
+
+
+def _paint(source_text: str, output_text: str, request: Request) -> Report:
+    source, output = Path(source_text).expanduser(), Path(output_text).expanduser()
+    if (source_text == PIPE and sys.stdin.isatty()) or (
+        output_text == PIPE and sys.stdout.isatty()
+    ):
+        raise UsageError(f"{PIPE} is for a pipe, and this is a terminal")
+    with ExitStack() as stack:
+        with explained(f"cannot read {source}"):
+            if source_text == PIPE:
+                source = _spooled(sys.stdin.buffer, stack)
+            elif source.is_fifo():
+                source = _spooled(stack.enter_context(source.open("rb")), stack)
+            is_folder = source.is_dir()
+        if is_folder:
+            if output_text == PIPE or (output.suffix.lower() in CONTAINERS and not output.is_dir()):
+                numbered = f"name numbered frames as {source / '%04d.png'}"
+                raise UsageError(
+                    f"{source} is a folder, so the output must be one too; or {numbered}"
+                )
+            return _paint_folder(source, output, request)
+        still = _is_still(source)
+        if output_text == PIPE:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            return _piped(source, Path(folder, "pipe.png" if still else "pipe.mkv"), still, request)
+        if output_text.endswith(("/", os.sep)):
+            with explained(f"cannot write {output}"):
+                output.mkdir(parents=True, exist_ok=True)
+            output /= _usual_name(source, still).name if still else NUMBERED
+        return (paint_still if still else paint_video)(source, output, request)
+
+
+def _is_still(source: Path) -> bool:
+    with explained(f"cannot read {source}"):
         if source.exists() and not source.is_file():
-            raise UsageError(f"cannot read {source}: it is a folder, pipe or device, not a file")
-        still = is_still(source)
-    destination = Destination(output, [source], overwrite)
-    with destination.claimed():
-        if still:
-            frames, used = 1, _paint_still(source, destination, settings, frame_size)
-        else:
-            with _reading(source), open_input(source, hardware_decoder(source)) as container:
-                reader = VideoReader(container, source, frame_size)
-                job = _VideoJob(reader, destination, settings, crf)
-                frames, used = job.run(progress), job.painting.engine
-    seconds = time.perf_counter() - started
-    return Report(output, frames, seconds, used.name, used.precision, used.layout.quality)
+            raise UsageError(f"cannot read {source}: it is a device, not a file")
+        return (source.exists() or not Numbering.of(source)) and is_still(source)
 
 
-def _reading(source: Path) -> AbstractContextManager[None]:
-    return explained(f"cannot read {source}")
+def _piped(source: Path, draft: Path, still: bool, request: Request) -> Report:
+    report = (paint_still if still else paint_video)(source, draft, request)
+    with explained("cannot write to the pipe"), draft.open("rb") as result:
+        shutil.copyfileobj(result, sys.stdout.buffer)
+        sys.stdout.flush()
+    return replace(report, output=Path(PIPE))
 
 
-def paint_picture(picture: Image.Image, settings: Settings) -> tuple[Image.Image, Engine]:
-    # For one frame, compiling for its size takes longer than painting it at the best quality.
-    choice = settings.choice
-    if choice.engine == choice.precision == AUTO:
-        choice = replace(choice, engine=REFERENCE)
-    if choice.quality == AUTO:
-        choice = replace(choice, quality=BEST)
-    painting = start_rgb_painting(replace(settings, choice=choice), *picture.size)
-    planes = [np.asarray(picture.convert("RGB"))]
-    painted = Image.fromarray(painting.paint(planes, painting.analyse(planes))[0])
-    if picture.mode == "RGBA":
-        painted.putalpha(picture.getchannel("A"))
-    return painted, painting.engine
-
-
-def _paint_still(
-    source: Path, destination: Destination, settings: Settings, size: FrameSize | None
-) -> Engine:
-    still_format = format_for(destination.path, STILL_FORMATS, "a picture")
-    with _reading(source):
-        picture = read_picture(source)
-    if size:
-        check_size(*size.fit(*picture.size))
-        picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
-    painted, engine = paint_picture(picture, settings)
-    with destination.writing():
-        write_still(painted, destination.draft, still_format)
-        destination.publish()
-    return engine
-
-
-class _VideoJob:
-    def __init__(
-        self, reader: VideoReader, destination: Destination, settings: Settings, crf: int
-    ) -> None:
-        self._reader, self._destination, shape = reader, destination, reader.shape
-        self._kind = format_for(destination.path, CONTAINERS, "a video")
-        self.painting = Painting(
-            settings, (shape.width, shape.height, "yuv420"), shape.colours.coding
+def _usual_name(source: Path, still: bool, codec: str | None = None) -> Path:
+    """The same, if we can write that kind of file."""
+    suffix = source.suffix.lower()
+    if still:
+        return (
+            source
+            if suffix in STILL_FORMATS
+            else source.with_suffix(".png" if suffix == ".gif" else ".jpg")
         )
-        self._segments = SegmentWriter(destination.folder, shape, crf)
-        if shape.even_size != (shape.width, shape.height):
-            log.warning("padded to %dx%d, because H.264 needs even sides", *shape.even_size)
+    kinds = [name for name, kind in CONTAINERS.items() if codec is None or codec in kind.codecs]
+    return source if suffix in kinds else source.with_suffix(kinds[0])
 
-    def run(self, progress: Progress | None) -> int:
-        """Return the number of frames."""
-        total = self._reader.estimated_frames
 
-        def encode(frame: Frame) -> None:
-            with self._destination.writing():
-                self._segments.write(frame)
-            if progress:
-                progress(self._segments.frames, total)
+def _is_media(path: Path) -> bool:
+    kind = mimetypes.guess_type(path.name)[0] or ""
+    return path.suffix.lower() in picture_suffixes() | FILM_SUFFIXES or kind.startswith("video/")
 
-        with closing(self._segments):
-            try:
-                run_pipeline(self._capture(), self.painting.paint_all, encode)
-                with self._destination.writing():
-                    self._segments.finish_segment()
-                    self._assemble(partial=False)
-                    self._destination.publish()
-            except KeyboardInterrupt:
-                with self._destination.writing():
-                    self._segments.finish_segment()
-                    if not self._segments.paths:
-                        raise
-                    self._assemble(partial=True)
-                    raise Interrupted(self._destination.publish_partial()) from None
-        return self._segments.frames
 
-    def _capture(self) -> Iterator[tuple[Frame, Motion]]:
-        for frame in self._reader:
-            yield frame, self.painting.analyse(frame.planes)
-
-    def _assemble(self, *, partial: bool) -> None:
-        assemble(self._segments, self._reader, self._destination.draft, self._kind, partial=partial)
+def _paint_folder(source: Path, output: Path, request: Request) -> Report:
+    if output.resolve() == source.resolve():
+        raise UsageError(f"{output} is the input, which is never overwritten")
+    inner = source.resolve() in output.resolve().parents
+    files = [p for p in files_in(source) if not (inner and output.resolve() in p.resolve().parents)]
+    if not (media := [path for path in files if _is_media(path)]):
+        raise UsageError(f"there is no video or picture in {source}")
+    if len(media) < len(files):
+        log.warning("files that are not video or pictures, left alone: %d", len(files) - len(media))
+    stems = Counter(str(path.with_suffix("")).lower() for path in media)
+    reports, failures, kept = [], [], 0
+    for number, path in enumerate(media):
+        try:
+            name = _usual_name(path, still := _is_still(path), request.codec)
+            if name != path and stems[str(path.with_suffix("")).lower()] > 1:
+                name = path.with_name(path.name + name.suffix)  # a phone's IMG.HEIC beside IMG.JPG
+            target = output / name.relative_to(source)
+            if target.exists() and not request.overwrite:
+                kept += 1
+                continue
+            with explained(f"cannot write {target}"):
+                target.parent.mkdir(parents=True, exist_ok=True)
+            paint = paint_still if still else paint_video
+            reports.append(paint(path, target, replace(request, progress=None)))
+        except StreamerError as error:
+            failures.append(str(error) if path.name in str(error) else f"{path}: {error}")
+            log.warning("%s", failures[-1])
+        if request.progress:
+            request.progress(number + 1, len(media))
+    if kept:
+        log.warning("files that were painted before, and are kept without -y: %d", kept)
+    last = reports[-1] if reports else Report(output, 0, 0, "", "", "")
+    counted = ("frames", "damaged_frames", "resumed_frames")
+    totals: dict[str, Any] = {
+        name: sum(getattr(report, name) for report in reports) for name in counted
+    }
+    return replace(last, output=output, files=len(reports), failures=tuple(failures), **totals)

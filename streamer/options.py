@@ -16,6 +16,12 @@ DEMO_CLIP = Path(__file__).parent / "live" / "demo.mp4"
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 STYLE_HELP = "A name from `streamer styles`, a painting, a file, or a blend: udnie:0.7,mosaic:0.3."
 Overwrite = Annotated[bool, Option("--overwrite", "-y", help="Replace the output.")]
+Only = Annotated[
+    str | None, Option(help="Paint only the person, the background, or a mask file's white part.")
+]
+BackgroundStyle = Annotated[
+    str | None, Option(help="Another style, for behind the person or mask.")
+]
 Brush = Annotated[float, Option(help="The size of the strokes, from 0.5, fine, to 2, bold.")]
 Quality = Annotated[str, Option(help=f"fast, best, or {AUTO}: best for a GPU or a still.")]
 EngineName = Annotated[str, Option(help=f"{AUTO}, {', '.join(RUNTIMES)}.")]

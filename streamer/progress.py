@@ -7,9 +7,9 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from streamer.jobs import Progress
+from streamer.request import Progress
 
-KNOWN_LENGTH = "{percentage:3.0f}% |{bar}| {n}/{total} frames, {fps:.0f} fps, {remaining} left"
+KNOWN_LENGTH = "{percentage:3.0f}% |{bar}| {n}/{total}, {fps:.0f} fps, {remaining} left"
 UNKNOWN_LENGTH = "{n} frames, {fps:.0f} fps"
 
 

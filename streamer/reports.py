@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from engines.runtimes import Engine
+
 
 @dataclass(frozen=True)
 class Report:
@@ -12,10 +14,18 @@ class Report:
     engine: str
     precision: str
     quality: str
+    damaged_frames: int = 0  # in the source
+    resumed_frames: int = 0  # of `frames`, those that an earlier run painted
+    files: int = 1  # that were written
+    failures: tuple[str, ...] = ()  # of a folder's files
 
     @property
     def fps(self) -> float:
-        return self.frames / self.seconds
+        return (self.frames - self.resumed_frames) / self.seconds
+
+
+def report_of(output: Path, frames: int, engine: Engine) -> Report:
+    return Report(output, frames, 0, engine.name, engine.precision, engine.layout.quality)
 
 
 class Interrupted(KeyboardInterrupt):

@@ -10,7 +10,7 @@ from engines.catalogue import DEFAULT_STYLE, find_style
 from engines.errors import UsageError
 from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.selection import AUTO, Choice
-from streamer.painting import Painting, Settings, start_rgb_painting
+from streamer.painting import Painting, find_settings, start_rgb_painting
 
 
 class Stylizer:
@@ -23,19 +23,21 @@ class Stylizer:
         strength: float = 1.0,
         smoothing: float = DEFAULT_SMOOTHING,
         keep_colors: bool = False,
+        only: str | Path | None = None,
+        background_style: str | Path | None = None,
         brush: float = 1.0,
         quality: str = AUTO,
         engine: str = AUTO,
         precision: str = AUTO,
     ) -> None:
         controls = Controls(strength, smoothing, keep_colors)
-        self._settings = Settings(
-            find_style(style), controls, Choice(engine, precision, quality, brush)
+        self._settings = find_settings(
+            style, controls, Choice(engine, precision, quality, brush), only, background_style
         )
         self._painting: Painting | None = None
 
-    def __call__(self, rgb: np.ndarray) -> np.ndarray:
-        """Paint an H×W×3 uint8 frame. A new size starts afresh."""
+    def __call__(self, rgb: np.ndarray, seconds: float = 0) -> np.ndarray:
+        """Paint an H×W×3 uint8 frame. A new size starts afresh. `seconds` is for a mask video."""
         rgb = np.asarray(rgb)
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
             raise UsageError(f"a frame must be H×W×3 uint8, not {rgb.shape} {rgb.dtype}")
@@ -44,7 +46,7 @@ class Stylizer:
         if painting is None or painting.size != (width, height):
             painting = self._painting = start_rgb_painting(self._settings, width, height)
         planes = [np.ascontiguousarray(rgb)]
-        return painting.paint(planes, painting.analyse(planes))[0]
+        return painting.paint(planes, painting.analyse(planes, seconds))[0]
 
     def change(
         self,
@@ -61,8 +63,8 @@ class Stylizer:
             name: value for name, value in given.items() if value is not None
         }
         new_style = old.style if style is None else find_style(style)
-        self._settings = Settings(new_style, replace(old.controls, **changed), old.choice)
-        if self._painting and self._settings.shares_engine_with(old):
+        self._settings = replace(old, style=new_style, controls=replace(old.controls, **changed))
+        if self._painting and self._settings.engines == old.engines:
             self._painting.settings = self._settings
         else:
             self._painting = None

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from streamer.destination import Destination
-from streamer.jobs import paint_picture
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.painting import Settings
+from streamer.still_job import paint_picture
 
 NOISE_SIDE = 512  # the longer one
 CONTRAST, COLOURFULNESS = 45, 0.35

@@ -45,7 +45,7 @@ class Live:
 
     def fetch(self, path, method="GET", body=None, **headers):
         headers = {"Content-Type": "application/json"} | headers
-        data = None if body is None else json.dumps(body).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = Request(self.url + path, data, headers, method=method)
         try:
             with build_opener(ProxyHandler({})).open(request, timeout=20) as response:

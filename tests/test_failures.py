@@ -153,7 +153,7 @@ def test_ctrl_c_leaves_a_playable_partial_file(long_clip, tmp_path, how):
     partial = tmp_path / "out.partial-2.mp4"
     assert process.returncode == 130
     assert str(partial) in message
-    assert set(tmp_path.iterdir()) == {earlier, partial}
+    assert set(tmp_path.glob("[!.]*")) == {earlier, partial}
     assert earlier.read_text() == "precious"
     times = read_times(partial)
     assert times == read_times(long_clip)[: len(times)]

@@ -84,7 +84,9 @@ def test_every_control_works_by_keyboard_and_is_remembered(page, still, tmp_path
     with live(still, "--recordings", tmp_path / "films") as session:
         page.goto(session.url)
         expect(page.locator("#fps")).to_have_text(re.compile(r"[1-9]\d*"))
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 12
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == len(
+            built_in_styles()
+        )
         page.keyboard.press("Tab")
         page.keyboard.press("ArrowRight")
         page.keyboard.press("]")
@@ -231,3 +233,51 @@ def test_a_viewer_that_does_not_answer_gets_no_backlog(still):
         viewer.send("")
         assert decode(viewer.recv(5)).shape == (180, 320, 3)
         assert [style["name"] for style in session.ask("styles")] == list(built_in_styles())
+
+
+DROP = """([name, bytes]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+
+
+def test_a_dropped_painting_becomes_the_style(page, still, tmp_path):
+    def colour():
+        page.wait_for_timeout(20)  # lets the page run
+        return np.argmax(session.snapshot().mean((0, 1)))
+
+    for name, tint in (("<i>green.png", (0, 150, 0)), ("udnie.jpg", (150, 0, 0))):
+        Image.fromarray((scene() // 3 + tint).astype(np.uint8)).save(tmp_path / name)
+    with live(still) as session:
+        session.ask("look", "PATCH", {"blend_with": "mosaic"})
+        page.goto(session.url)
+        expect(page.locator("#fps")).to_have_text(re.compile(r"[1-9]\d*"))
+        page.evaluate(DROP, ["<i>green.png", list((tmp_path / "<i>green.png").read_bytes())])
+        expect(page.get_by_role("radio", name="<i>green")).to_be_checked()
+        eventually(lambda: colour() == 1)
+
+        page.locator("#painting-file").set_input_files(tmp_path / "udnie.jpg")
+        expect(page.get_by_role("radio", name="udnie (yours)")).to_be_checked()
+        eventually(lambda: colour() == 0)
+        expect(page.locator("[name=blend_with] [value=mosaic]")).to_be_disabled()
+        page.get_by_label("Blend with").select_option("<i>green")
+        page.get_by_role("slider", name="Blend").fill("0.9")
+        eventually(lambda: colour() == 1)
+
+        page.evaluate(DROP, ["notes.txt", list(b"words")])
+        expect(page.get_by_role("status")).to_contain_text("not a picture")
+
+
+def test_the_page_chooses_a_region_and_a_style_for_the_rest(page, still):
+    def corner():
+        page.wait_for_timeout(20)
+        return session.snapshot()[5:60, 250:]
+
+    with live(still, "--only", "person") as session:
+        eventually(lambda: gap(corner(), scene()[5:60, 250:]) < 5)
+        assert gap(session.snapshot(), scene()) > 10
+        page.goto(session.url)
+        page.get_by_label("The rest").select_option("udnie")
+        eventually(lambda: gap(corner(), painted("udnie", scene())[5:60, 250:]) < 8)
+        assert session.fetch("api/look", "PATCH", {"only": str(still)})[0] == 422

@@ -26,7 +26,7 @@ from engines.ports import Controls
 from engines.selection import Choice
 from streamer.failures import without_secrets
 from streamer.live import devices, server, sources, virtual_camera
-from streamer.live.command import parse_bitrate, parse_duration, parse_rate
+from streamer.live.command import parse_bitrate
 from streamer.live.frames import COLOURS, JPEG_CODING, Picture, live_shape, recode
 from streamer.live.governor import Governor, ladder
 from streamer.live.look import settings_path
@@ -37,6 +37,7 @@ from streamer.live.targets import Destination, recording
 from streamer.live.timing import Cadence, Timeline
 from streamer.painting import Painting, Settings
 from streamer.sizes import parse_size
+from streamer.times import parse_duration, parse_rate
 
 CHOICE = Choice("openvino", brush=2)
 
@@ -112,10 +113,10 @@ def test_styles_cross_fade_from_the_next_frame(style):
         find_style("udnie"),
     )
     planes = planes_in(COLOURS.coding, scene())
-    before = painter.paint(planes, style, Controls(), 0)[0]
-    during = painter.paint(planes, udnie, Controls(), 0)[0]
+    before = painter.paint(planes, Settings(style, Controls(), CHOICE), 0)[0]
+    during = painter.paint(planes, Settings(udnie, Controls(), CHOICE), 0)[0]
     time.sleep(FADE_SECONDS)
-    after = painter.paint(planes, udnie, Controls(), 0)[0]
+    after = painter.paint(planes, Settings(udnie, Controls(), CHOICE), 0)[0]
     assert 0.5 < gap(before, during) < gap(before, after) / 2
 
 
@@ -129,7 +130,7 @@ def test_painting_goes_on_while_another_engine_is_built(style, change):
         style = find_style(Path(__file__).parent / "formats" / "style-1.safetensors")
 
     def switched():
-        painted.append(painter.paint(planes, style, Controls(), 0))
+        painted.append(painter.paint(planes, Settings(style, Controls(), CHOICE), 0))
         return painter.painting is not first
 
     eventually(switched, 90)
@@ -140,7 +141,8 @@ def test_painting_goes_on_while_another_engine_is_built(style, change):
 
 def run_session(source, destinations, tmp_path, seconds=1.0, look=None, choice=CHOICE, **options):
     session = Session(
-        Plan(str(source), destinations, choice, tmp_path, **options), make_looks(None, look or {})
+        Plan(str(source), destinations, choice, tmp_path, **options),
+        make_looks(None, None, None, look or {}),
     )
     session.start()
     session.run(seconds)
@@ -207,11 +209,11 @@ def test_a_microphone_replaces_the_sources_sound(clip, tmp_path, monkeypatch):
 
 def test_settings_saved_by_hand_are_read_and_damaged_ones_are_kept_aside(caplog):
     settings_path().write_text('{"look": {"style": "udnie"}}', encoding="utf-8-sig")
-    assert make_looks(None, {}).present[0].style == "udnie"
+    assert make_looks(None, None, None, {}).present[0].style == "udnie"
     settings_path().write_text('{"look": {"style": "a style file of last time", "mirror": true}}')
-    assert make_looks(None, {}).present[1].name == "starry-night"
+    assert make_looks(None, None, None, {}).present[1].name == "starry-night"
     settings_path().write_text('{"presets": ')
-    make_looks(None, {}).change({"mirror": True})
+    make_looks(None, None, None, {}).change({"mirror": True})
     assert settings_path().with_suffix(".damaged").read_text() == '{"presets": '
     assert "set aside" in caplog.text
 

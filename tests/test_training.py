@@ -12,10 +12,12 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from calibration.crops import to_batch
-from calibration.losses import TextureLoss, palette_loss, structure_losses
+from calibration.legibility import structure_losses
+from calibration.losses import TextureLoss, palette_loss
+from calibration.methods.method import Materials
 from calibration.recipe import read_recipe
 from calibration.trainer import Trainer
-from calibration.vgg import STAGES, Vgg16
+from calibration.vgg import STAGES
 from engines.catalogue import built_in_styles
 from engines.errors import UsageError
 from engines.style import read_styles
@@ -27,18 +29,22 @@ COLOURS = {"red": (200, 40, 40), "blue": (40, 40, 200)}
 PAINTINGS = {name: (scene() // 5 + colour).astype(np.uint8) for name, colour in COLOURS.items()}
 
 
-def random_vgg_weights():
+def random_vgg_weights(widths=(16,) * 4):
     torch.manual_seed(0)
     weights, inputs = {}, 3
-    for number in (number for stage in STAGES for number in stage):
-        weights[f"features.{number}.weight"] = torch.randn(16, inputs, 3, 3) / (4.5 * inputs) ** 0.5
-        weights[f"features.{number}.bias"] = torch.zeros(inputs := 16)
+    for number, width in ((n, w) for stage, w in zip(STAGES, widths, strict=True) for n in stage):
+        weights[f"features.{number}.weight"] = (
+            torch.randn(width, inputs, 3, 3) / (4.5 * inputs) ** 0.5
+        )
+        weights[f"features.{number}.bias"] = torch.zeros(inputs := width)
     return weights
 
 
-def make_trainer():
-    vgg = Vgg16(random_vgg_weights(), torch.device("cpu"))
-    return Trainer(read_recipe(RECIPE), PAINTINGS, {"a.png": scene()}, vgg)
+def make_trainer(vgg_file):
+    photos = {"a.png": scene()}
+    return Trainer(
+        Materials(read_recipe(RECIPE), photos, torch.device("cpu"), PAINTINGS, vgg_file=vgg_file)
+    )
 
 
 def calibration(action, out, inputs, *options):
@@ -87,11 +93,13 @@ def test_a_mistyped_recipe_names_the_key(tmp_path):
 
 
 def test_a_version_1_checkpoint_opens_whole(tmp_path):
-    trainer = make_trainer()
+    save_file(random_vgg_weights(), tmp_path / "vgg")
+    trainer = make_trainer(tmp_path / "vgg")
     trainer.resume(FORMATS / "checkpoint-1")
-    trainer.save(tmp_path / "again")
-    assert trainer.step == 120
-    torch.testing.assert_close(load_file(tmp_path / "again"), load_file(FORMATS / "checkpoint-1"))
+    assert trainer.progress.step == 120
+    torch.testing.assert_close(
+        dict(trainer.model.state_dict()), load_file(FORMATS / "checkpoint-1")
+    )
 
 
 @pytest.mark.parametrize(("version", "name"), [(1, ""), (2, "#blue")])

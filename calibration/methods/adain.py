@@ -16,6 +16,7 @@ from calibration.patterns import make_pattern
 from calibration.ranges import calibrated
 from calibration.recipe import StyleRecipe
 from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
+from engines.networks.any_painter import AnyPainter
 from engines.networks.generator import AnyStyleGenerator
 from engines.style import Style
 
@@ -105,6 +106,15 @@ class Adain(AnyStyleMethod):
         self.objectives["any"] = TextureObjective(
             self.recipe, self.recipe.styles[0], materials.vgg, samples, any_painting=True
         )
+
+    def _first_student(self) -> Student:
+        student, start = super()._first_student(), self.materials.start
+        if start and not student.network.painting_side:
+            vectors = torch.stack([torch.tensor(style.vector) for style in start])
+            network = AnyPainter(student.network.settings["width"], student.network.settings["blocks"])
+            network.adopt(student.network, vectors)
+            return Student(self.architecture, network)
+        return student
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         paintings = self._paintings.draw(self.recipe.groups, judged_side(self.recipe))

@@ -71,11 +71,11 @@ class CycleGan(TranslationMethod):
     family = "cyclegan"
     network_settings = {"width": 96, "versatile": True}
     weights = {
-        "adversarial": 1.0,
-        "marks": 0.5,
-        "cycle": 8.0,
-        "identity": 1.0,
-        "steadiness": 4.0,
+        "adversarial": 0.5,
+        "marks": 0.8,
+        "cycle": 4.0,
+        "identity": 0.3,
+        "steadiness": 6.0,
         "lattice": 0.3,
         "face": 3.0,
     }

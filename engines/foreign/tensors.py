@@ -25,6 +25,9 @@ def _from_onnx(path: Path) -> Tensors:
     stored = {t.name: t for t in graph.initializer if t.data_location != t.EXTERNAL}
     if len(stored) < len(graph.initializer):
         raise UsageError(f"{path} keeps its weights in another file: export it as one")
+    for node in graph.node:  # some exporters keep weights in nodes
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            stored[node.output[0]] = node.attribute[0].t
     tensors = {}
     for kind in ("Conv", "InstanceNormalization"):
         for number, node in enumerate(node for node in graph.node if node.op_type == kind):

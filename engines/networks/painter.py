@@ -2,7 +2,7 @@
 
 Normalisation is confined to 1/4 and 1/8 size, where it is cheap. A `versatile` painter, which many
 styles can share, also lets each style rescale the layers at 1/2 size and the colours, and decide
-where the grain shows. If it also `recolours`, the style holds a whole colour matrix.
+where the grain shows. If it also `recolours`, the style holds a whole palette.
 """
 
 import torch
@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from engines.grain import GRAIN_CHANNELS
 from engines.networks.generator import Generator, Normaliser
-
-COLOUR_MAP_WIDTH = 6  # columns of the style vector
+from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
@@ -34,13 +33,6 @@ def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
     grey = (planes[0] + planes[1] + planes[2]) / 3
     parts = zip(planes, saturation.split(1, 1), bias.split(1, 1), strict=True)
     return torch.cat([grey + gain * (plane - grey) + shift for plane, gain, shift in parts], 1)
-
-
-def _mixed(colours: Tensor, *halves: Tensor) -> Tensor:
-    """Apply a 3×4 affine map, given in two halves, to planes of four sub-pixels."""
-    planes, numbers = colours.split(4, 1), [n for half in halves for n in half.split(1, 1)]
-    rows = [numbers[start : start + 4] for start in (0, 4, 8)]
-    return torch.cat([a * planes[0] + b * planes[1] + c * planes[2] + d for a, b, c, d in rows], 1)
 
 
 class Painter(Generator):
@@ -73,8 +65,8 @@ class Painter(Generator):
         self.norm_widths = [32, width, *[width] * blocks, 48, 48, 32]
         if versatile:
             self.grain_gate = _conv(32, 16)
-            colours = COLOUR_MAP_WIDTH if recolours else 3
-            self.norm_widths = [32, 16, *self.norm_widths[1:], 16, 32, colours]
+            self.norm_widths = [32, 16, *self.norm_widths[1:], 16, 32, 3]
+            self.norm_widths += [PALETTE_WIDTH] * recolours
         with torch.no_grad():
             for layer in (self.stem, self.down_quarter, self.up_half):
                 nn.init.kaiming_normal_(layer.weight)
@@ -85,7 +77,7 @@ class Painter(Generator):
     def neutral_style(self) -> Tensor:
         style = super().neutral_style()
         if self._recolours:
-            style[:, -COLOUR_MAP_WIDTH:] = torch.eye(3, 4).view(2, -1)
+            style[:, -PALETTE_WIDTH:] = PaletteReader()(torch.randn(1, 3, 64, 64))[0]
         return style
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
@@ -102,8 +94,11 @@ class Painter(Generator):
         if self._versatile:
             rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
             colours = self.head(norm.rescale(rising).relu()).float()
-            recolour = _mixed if self._recolours else _tinted
-            colours = recolour(colours, *norm.gain_and_bias(colours.dtype))
+            if self._recolours:
+                # Normalised first, or training wins steadiness by fading the painting's colours.
+                colours = norm(F.pixel_shuffle(colours, 2))
+                return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
+            colours = _tinted(colours, *norm.gain_and_bias(colours.dtype))
         else:
             colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
         return F.pixel_shuffle(colours.sigmoid(), 2)

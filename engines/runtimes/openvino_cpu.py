@@ -84,12 +84,13 @@ def _last_line(error: Exception) -> str:
 class _Stream(Stream):
     def __init__(self, ov: Any, model: Any, style: Style, layout: Layout) -> None:
         self._ov, self._shapes = ov, layout.plane_shapes
+        self._plane_type = layout.plane_type
         self._request = model.create_infer_request()
         # Two copies of the state take turns as input and output, so it is never copied.
         self._state, self._next_state = blank_state(style, layout), blank_state(style, layout)
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
-        planes = {name: np.empty(shape, np.uint8) for name, shape in self._shapes.items()}
+        planes = {name: np.empty(shape, self._plane_type) for name, shape in self._shapes.items()}
         for name, array in (planes | self._next_state).items():
             self._request.set_tensor(output_name(name), self._ov.Tensor(array, shared_memory=True))
         self._request.infer(inputs | self._state, share_inputs=True, share_outputs=True)

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
@@ -14,12 +13,22 @@ from typer import Argument, Option
 from engines.errors import StreamerError, UsageError
 from engines.selection import AUTO, Choice
 from streamer.live.devices import list_devices
-from streamer.options import INTERRUPTED, STYLE_HELP, Brush, EngineName, Json, Precision, Quality
+from streamer.options import (
+    INTERRUPTED,
+    STYLE_HELP,
+    BackgroundStyle,
+    Brush,
+    EngineName,
+    Json,
+    Only,
+    Precision,
+    Quality,
+)
 from streamer.sizes import parse_size
+from streamer.times import parse_duration, parse_rate
 
 SOURCE_HELP = "A camera's number, name or device; a file; an RTSP, RTMP or HTTP URL; page; or demo."
 TARGET_HELP = "page, virtual-camera, rtmp://..., a folder/ for HLS, a video file, or -. Repeatable."
-MAX_FPS = 120
 
 
 def parse_bitrate(text: str) -> int:
@@ -31,26 +40,6 @@ def parse_bitrate(text: str) -> int:
         if 1e5 <= bits <= 1e8:
             return round(bits)
     raise UsageError(f"bitrate must be like 4500k or 6M, from 100k to 100M, not '{text}'")
-
-
-def parse_duration(text: str) -> float:
-    if match := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)\s*([smh]?)", text.strip()):
-        hours, minutes, last = (float(part or 0) for part in match.groups()[:3])
-        if seconds := 3600 * hours + 60 * minutes + last * {"m": 60, "h": 3600}.get(match[4], 1):
-            return seconds
-    raise UsageError(f"duration must be like 90, 1:30 or 5m, and above 0, not '{text}'")
-
-
-def parse_rate(text: str) -> Fraction:
-    try:
-        rate = Fraction(
-            {"23.976": "24000/1001", "29.97": "30000/1001", "59.94": "60000/1001"}.get(text, text)
-        )
-    except (ValueError, ZeroDivisionError):
-        rate = Fraction(0)
-    if not 1 <= rate <= MAX_FPS:
-        raise UsageError(f"fps must be from 1 to {MAX_FPS}, not '{text}'")
-    return rate.limit_denominator(1001)
 
 
 def _list_devices(as_json: bool) -> None:
@@ -72,6 +61,8 @@ def live(
     smoothing: Annotated[float | None, Option(help="From 0 to 1, the steadiest.")] = None,
     keep_colors: Annotated[bool | None, Option(help="Paint in the source's colours.")] = None,
     mirror: Annotated[bool | None, Option(help="Flip the picture, for every target.")] = None,
+    only: Only = None,
+    background_style: BackgroundStyle = None,
     brush: Brush = 1.0,
     quality: Quality = AUTO,
     size: Annotated[str | None, Option(help="720p, say; or WxH, cropped to fill.")] = None,
@@ -103,7 +94,7 @@ def live(
     if as_json and PIPE in targets:
         raise UsageError("--json and --to - cannot share stdout")
     given = {"strength": strength, "smoothing": smoothing, "keep_colors": keep_colors}
-    looks = make_looks(style, given | {"mirror": mirror})
+    looks = make_looks(style, only, background_style, given | {"mirror": mirror})
     plan = Plan(
         source=source,
         to_page=PAGE in targets,

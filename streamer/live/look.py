@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,8 +14,9 @@ from engines.catalogue import DEFAULT_STYLE, blend
 from engines.errors import UsageError
 from engines.files import write_whole
 from engines.ports import DEFAULT_SMOOTHING, Controls
-from engines.style import Style
+from engines.selection import Choice
 from streamer.live.menu import Menu
+from streamer.painting import Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,8 @@ class Look(BaseModel):
     strength: Share = 1.0
     smoothing: Share = DEFAULT_SMOOTHING
     keep_colors: bool = False
+    only: str | None = None  # the name of a region
+    background_style: str | None = None  # for what is outside it
     mirror: bool = False
     split: Share = 0.0  # how much of the studio's view, from the left, is unpainted
 
@@ -41,13 +43,20 @@ class Look(BaseModel):
     def controls(self) -> Controls:
         return Controls(self.strength, self.smoothing, self.keep_colors)
 
-    def mix(self, menu: Mapping[str, Style]) -> Style:
+    def settings(self, menu: Menu) -> Settings:
         """Only names on the menu count, so that a page can never name a file."""
+        if self.only is not None and self.only not in menu.regions:
+            raise UsageError(f"unknown region {self.only!r}: choose {', '.join(menu.regions)}")
         names = [self.style] if self.blend_with is None else [self.style, self.blend_with]
-        if unknown := [name for name in names if name not in menu]:
+        if unknown := [
+            n for n in (*names, self.background_style) if n is not None and n not in menu
+        ]:
             raise UsageError(f"unknown style {unknown[0]!r}: choose {', '.join(menu)}")
         styles = [menu[name] for name in names]
-        return blend(styles, [1 - self.blend, self.blend]) if styles[1:] else styles[0]
+        style = blend(styles, [1 - self.blend, self.blend]) if styles[1:] else styles[0]
+        region = menu.regions.get(self.only or "")
+        background = menu.get(self.background_style or "") if region else None
+        return Settings(style, self.controls, Choice(), region, background)
 
 
 class _Remembered(BaseModel):
@@ -87,7 +96,7 @@ class Looks:
     def presets(self) -> dict[str, Look]:
         return self._kept.presets
 
-    def _changed(self, look: Look, changes: dict[str, Any]) -> tuple[Look, Style]:
+    def _changed(self, look: Look, changes: dict[str, Any]) -> tuple[Look, Settings]:
         try:
             look = Look.model_validate(look.model_dump() | changes)
         except ValidationError as error:
@@ -97,7 +106,7 @@ class Looks:
         networks = {style and style.network.weights_digest for style in pair}
         if len(networks) > 1 and "blend_with" not in changes:  # the new style cannot join the blend
             look = look.model_copy(update={"blend_with": None})
-        return look, look.mix(self.menu)
+        return look, look.settings(self.menu)
 
     def change(self, changes: dict[str, Any]) -> None:
         with self._lock:

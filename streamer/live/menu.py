@@ -1,4 +1,4 @@
-"""The styles that a session offers, with the paintings that were dropped on its page."""
+"""The styles and regions that a session offers, with the paintings dropped on its page."""
 
 import base64
 import threading
@@ -12,6 +12,7 @@ from PIL import ImageOps
 from engines.catalogue import read_painting_style
 from engines.pictures import read_opaque
 from engines.style import Style
+from streamer.regions import BACKGROUND, PERSON, Region
 
 THUMBNAIL_FOLDER = Path(__file__).with_name("page") / "thumbnails"
 THUMBNAIL_SIDE = 160
@@ -27,7 +28,9 @@ def _thumbnail(picture: bytes) -> str:
 class Menu(Mapping[str, Style]):
     """Paintings are kept in memory only, and the oldest make way."""
 
-    def __init__(self, styles: Mapping[str, Style]) -> None:
+    def __init__(self, styles: Mapping[str, Style], given: Region | None = None) -> None:
+        regions = [Region(PERSON), Region(BACKGROUND), *filter(None, [given])]
+        self.regions = {region.name: region for region in regions}
         self._fixed, self._lock = dict(styles), threading.Lock()
         self._styles = dict(styles)
         pictured = {path.stem for path in THUMBNAIL_FOLDER.glob("*.jpg")} & set(styles)

@@ -12,7 +12,8 @@ from av.video.frame import PictureType
 from streamer.live.frames import SAMPLE_RATE, Picture, Planes, Sound
 from streamer.live.timing import Cadence
 from streamer.media.encoders import KEYFRAME_SECONDS, live_encoder
-from streamer.media.frames import Frame, VideoShape, to_picture
+from streamer.media.frames import Frame, VideoShape
+from streamer.media.packing import to_picture
 
 SOUND_BITRATE = 160_000
 SOUND_SLACK_SECONDS = 0.04  # less is jitter, and mending it would only click

@@ -9,10 +9,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from engines.encoding import prepare_encoder
-from engines.ports import Controls
-from engines.selection import is_compiled
-from engines.style import Style, write_styles
+from engines.selection import Choice, is_compiled
+from engines.style import SUFFIX, Style, write_styles
 from streamer.failures import cause_of
 from streamer.live.frames import COLOURS, Planes
 from streamer.live.governor import Governor, ladder
@@ -22,17 +20,22 @@ log = logging.getLogger(__name__)
 
 FADE_SECONDS = 0.4
 RETRY_SECONDS = 5
+KEPT_READY = 6  # engines beside the one in use
 
 
-def _compile_apart(settings: Settings, size: tuple[int, int]) -> None:
+def _key(settings: Settings) -> tuple[object, ...]:
+    """A region counts, because its segmenter or its file must be opened beforehand."""
+    return *settings.engines, settings.region
+
+
+def _compile_apart(style: Style, size: tuple[int, int], choice: Choice) -> None:
     """Into the cache, from another process: tracing would hold this one's GIL for seconds."""
-    choice = settings.choice
     with tempfile.TemporaryDirectory() as folder:
-        write_styles(style := Path(folder, "style"), [settings.style])
+        write_styles(path := Path(folder, f"style{SUFFIX}"), [style])
         options = [
             f"--{k}={getattr(choice, k)}" for k in ("engine", "precision", "quality", "brush")
         ]
-        arguments = ["compile", str(style), "--size={}x{}".format(*size), *options]
+        arguments = ["compile", str(path), "--size={}x{}".format(*size), *options]
         subprocess.run([sys.executable, "-P", "-m", "streamer", *arguments], capture_output=True)
 
 
@@ -65,7 +68,8 @@ class LivePainter:
         )
         self._ladder = ladder(top)
         self._governor, self._fade = Governor(len(self._ladder)), _Fade(settings.style)
-        self._ready = {(settings.style.network.digest, top): self.painting}
+        self._ready = {_key(replace(settings, choice=top)): self.painting}
+        self._began = time.monotonic()
         self._building = threading.Lock()
         self.problem: str | None = None
 
@@ -80,30 +84,35 @@ class LivePainter:
     def _build(self, settings: Settings, pause: float) -> None:
         try:
             time.sleep(pause)
-            if not is_compiled(settings.style, (*self._size, "yuv420"), settings.choice):
-                _compile_apart(settings, self._size)
-            self._ready[settings.style.network.digest, settings.choice] = self._start(settings)
+            for style in settings.styles:
+                if not is_compiled(style, (*self._size, "yuv420"), settings.choice):
+                    _compile_apart(style, self._size, settings.choice)
+            self._ready[_key(settings)] = self._start(settings)
+            for key in [key for key, ready in self._ready.items() if ready is not self.painting][
+                :-KEPT_READY
+            ]:
+                del self._ready[key]
         except Exception as error:
             self._complain(error)
         finally:
             self._building.release()
 
-    def prepare(self, style: Style) -> None:
-        """Wait until a style's network is ready to be changed to, and to read paintings."""
+    def _stepped(self, settings: Settings) -> Settings:
+        return replace(settings, choice=self._ladder[self._governor.step])
+
+    def prepare(self, settings: Settings) -> None:
+        """Wait until these settings are ready to be changed to."""
         self._building.acquire()
-        choice = self._ladder[self._governor.step]
-        if (style.network.digest, choice) in self._ready:
+        if _key(settings := self._stepped(settings)) in self._ready:
             self._building.release()
         else:
-            self._build(Settings(style, Controls(), choice), 0)
-        prepare_encoder(style)
+            self._build(settings, 0)
 
-    def _best_ready(self, style: Style, controls: Controls) -> Painting | None:
+    def _best_ready(self, settings: Settings) -> Painting | None:
         """The painting that is wanted, or while that is being built, the one in use."""
-        choice = self._ladder[self._governor.step]
-        wanted = self._ready.get((style.network.digest, choice))
+        wanted = self._ready.get(_key(settings))
         if wanted is None and self._building.acquire(blocking=False):
-            job = Settings(style, controls, choice), RETRY_SECONDS if self.problem else 0
+            job = settings, RETRY_SECONDS if self.problem else 0
             threading.Thread(target=self._build, args=job, name="compiler", daemon=True).start()
         if wanted is None or wanted is not self.painting or self._building.locked():
             self._governor.restart()
@@ -112,19 +121,19 @@ class LivePainter:
             self.painting, self.engine, self.problem = wanted, wanted.engine, None
         return self.painting
 
-    def paint(
-        self, planes: Planes, style: Style, controls: Controls, dropped: int
-    ) -> Planes | None:
+    def paint(self, planes: Planes, settings: Settings, dropped: int) -> Planes | None:
         """None if it cannot. `dropped` counts the frames lost since the last call."""
-        started = time.monotonic()
-        if (painting := self._best_ready(style, controls)) is None:
+        started, settings = time.monotonic(), self._stepped(settings)
+        if (painting := self._best_ready(settings)) is None:
             return None
-        shown = painting.settings.style
-        if shown.network.digest == style.network.digest:
-            shown = self._fade.towards(style, started)
-        painting.settings = replace(painting.settings, style=shown, controls=controls)
+        shown = replace(painting.settings, controls=settings.controls)
+        if _key(shown)[1:] == _key(settings)[1:]:
+            shown = replace(
+                settings, style=self._fade.towards(settings.style, started), choice=shown.choice
+            )
+        painting.settings = shown
         try:
-            painted = painting.paint(planes, painting.analyse(planes))
+            painted = painting.paint(planes, painting.analyse(planes, started - self._began))
         except Exception as error:
             self._complain(error)
             self._ready.clear()

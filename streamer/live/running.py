@@ -18,6 +18,7 @@ from streamer.live.menu import Menu
 from streamer.live.server import Server
 from streamer.live.session import Plan, Session
 from streamer.live.targets import PAGE, Outlet, parse_target
+from streamer.regions import find_region
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,26 @@ def parse_targets(texts: list[str], source: str | None, overwrite: bool) -> list
     return [parse_target(text, overwrite) for text in unique if text != PAGE]
 
 
-def make_looks(style: str | None, given: dict[str, Any]) -> Looks:
+def make_looks(
+    style: str | None, only: str | None, background_style: str | None, given: dict[str, Any]
+) -> Looks:
     """Options that were not given keep their values from the last session."""
     menu = dict(built_in_styles())
-    given = {name: value for name, value in given.items() if value is not None}
-    if style is not None:
-        chosen = find_style(style)
+
+    def offer(wanted: str) -> str:
+        chosen = find_style(wanted)
         name = chosen.name if menu.get(chosen.name, chosen) is chosen else f"{chosen.name} (file)"
         menu[name] = chosen
-        given |= {"style": name, "blend_with": None}
-    return Looks(Menu(menu), settings_path(), given)
+        return name
+
+    given = {name: value for name, value in given.items() if value is not None}
+    if style is not None:
+        given |= {"style": offer(style), "blend_with": None}
+    # A remembered region would show the room unpainted to someone who did not ask for that.
+    region = find_region(only, two_styles=background_style is not None)
+    given["only"] = region and region.name
+    given["background_style"] = background_style and offer(background_style)
+    return Looks(Menu(menu, region), settings_path(), given)
 
 
 def run_live(

@@ -26,7 +26,6 @@ from streamer.live.newest import Newest
 from streamer.live.painter import LivePainter
 from streamer.live.targets import Outlet, Target, recording
 from streamer.media.frames import VideoShape
-from streamer.painting import Settings
 from streamer.sizes import FrameSize
 
 log = logging.getLogger(__name__)
@@ -92,8 +91,7 @@ class Session:
         self._card = blank_card(self.shape)
         self.latest = Picture(self._card, 0, None)
         self.feed = Feed(lambda: looks.present[0].split, self.meter)
-        look, style = looks.present
-        settings = Settings(style, look.controls, plan.choice)
+        settings = replace(looks.present[1], choice=plan.choice)
         self.painter = LivePainter(settings, (self.shape.width, self.shape.height))
 
     def _peek(self) -> tuple[tuple[int, int] | None, Fraction | None]:
@@ -133,7 +131,7 @@ class Session:
             self._start_capture()
 
     def prepare_for_paintings(self) -> None:
-        self.painter.prepare(any_painting_style())
+        self.painter.prepare(replace(self.looks.present[1], style=any_painting_style()))
 
     def use_painting(self, file_name: str, picture: bytes) -> None:
         self.prepare_for_paintings()
@@ -163,11 +161,11 @@ class Session:
             self.meter.delivered(picture.arrived)
 
     def _paint(self, captured: Picture, dropped: int) -> Picture:
-        look, style = self.looks.present
+        look, settings = self.looks.present
         planes = (
             [cv2.flip(plane, 1) for plane in captured.planes] if look.mirror else captured.planes
         )
-        if (painted := self.painter.paint(planes, style, look.controls, dropped)) is None:
+        if (painted := self.painter.paint(planes, settings, dropped)) is None:
             return Picture(self._card, captured.seconds, None)
         self.meter.painted(dropped)
         return Picture(painted, captured.seconds, captured.arrived, planes)
@@ -213,6 +211,7 @@ class Session:
         return {
             "look": self.looks.present[0],
             "styles_version": self.looks.menu.version,
+            "regions": list(self.looks.menu.regions),
             "presets": self.looks.presets,
             "source": self.source,
             "sources": {name: source.label for name, source in self.sources.items()},

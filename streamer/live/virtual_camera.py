@@ -11,7 +11,8 @@ import numpy as np
 from engines.errors import StreamerError
 from streamer.live import devices
 from streamer.live.frames import COLOURS, WEBCAM_CODING, Picture, Planes, Sound, recode
-from streamer.media.frames import Frame, VideoShape, to_picture
+from streamer.media.frames import Frame, VideoShape
+from streamer.media.packing import to_picture
 
 LINUX_ADVICE = (
     "install v4l2loopback, then run "

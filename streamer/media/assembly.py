@@ -1,46 +1,80 @@
-"""Joining the segments and the source's sound into one file."""
+"""Joining the segments and the rest of the source into one file."""
 
 import heapq
-import logging
 import math
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.container import InputContainer, OutputContainer
 
 from streamer.media.containers import ContainerKind, open_input, open_output
-from streamer.media.reader import VideoReader
-from streamer.media.segments import SegmentWriter
-from streamer.media.sound import SoundTracks
+from streamer.media.labels import kept_chapters, kept_tags, later_timecode, timecode_of
+from streamer.media.reader import Film, VideoReader
+from streamer.media.segments import Reel
+from streamer.media.tracks import Tracks
 
-log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Extras:
+    """Where the sound, subtitles and labels come from."""
+
+    film: Film
+    cut_short: bool  # whether they end with the picture; otherwise they are kept whole
+    keep_location: bool
 
 
 def _seconds(packet: av.Packet) -> Fraction:
     return (packet.dts or 0) * packet.time_base
 
 
-def assemble(
-    segments: SegmentWriter, reader: VideoReader, path: Path, kind: ContainerKind, *, partial: bool
-) -> None:
-    """A partial result's sound ends with its picture; a complete one's is kept whole."""
-    with open_input(reader.path) as source, open_output(path, kind) as output:
-        with open_input(segments.paths[0]) as first:
-            video = output.add_stream_from_template(first.streams.video[0], opaque=True)
-        video.time_base = reader.shape.time_base
-        video.codec_context.framerate = reader.shape.rate
-        sound = SoundTracks(source, output, kind)
-        if source.streams.subtitles:
-            log.warning("left out the subtitles")
-        if source.chapters():
-            log.warning("left out the chapters")
+def _add_video(reel: Reel, output: OutputContainer, kind: ContainerKind) -> av.VideoStream:
+    with open_input(reel.paths[0]) as first:
+        video = output.add_stream_from_template(first.streams.video[0], opaque=True)
+    video.time_base, codec = reel.shape.time_base, video.codec_context
+    codec.framerate, codec.sample_aspect_ratio = reel.shape.rate, reel.shape.pixel_aspect
+    reel.shape.colours.tag(codec)
+    if kind.has_edit_list and reel.encoder.quicktime_tag:
+        codec.codec_tag = reel.encoder.quicktime_tag
+    if reel.encoder.pixel_format == "yuva420p":
+        video.metadata["alpha_mode"] = "1"
+    return video
+
+
+def _carry_extras(
+    reel: Reel, extras: Extras, source: InputContainer, output: OutputContainer, kind: ContainerKind
+) -> Iterator[av.Packet]:
+    film = extras.film
+    assert isinstance(film, VideoReader)
+    zero = film.origin_seconds + reel.skipped_seconds
+    seconds = float(reel.seconds) if extras.cut_short else math.inf
+    output.metadata.update(kept_tags(source, extras.keep_location))
+    output.set_chapters(kept_chapters(source, zero, zero + seconds))
+    skipped = round(reel.skipped_seconds * reel.shape.rate)
+    if kind.muxer != "mp4" and (
+        code := later_timecode(timecode_of(source), skipped, reel.shape.rate)
+    ):
+        output.streams.video[0].metadata["timecode"] = code
+    return Tracks(source, film.stream_index, output, kind).packets(
+        zero, bool(reel.skipped_seconds), seconds
+    )
+
+
+def assemble(reel: Reel, extras: Extras, path: Path, kind: ContainerKind) -> None:
+    with ExitStack() as stack:
+        output = stack.enter_context(open_output(path, kind))
+        video, others = _add_video(reel, output, kind), iter(list[av.Packet]())
+        if isinstance(extras.film, VideoReader):
+            source = stack.enter_context(open_input(extras.film.files[0]))
+            others = _carry_extras(reel, extras, source, output, kind)
 
         def pictures() -> Iterator[av.Packet]:
-            for packet in segments.packets():
+            for packet in reel.packets():
                 packet.stream = video
                 yield packet
 
-        sounds = sound.packets(reader.origin_seconds, segments.end_seconds if partial else math.inf)
-        for packet in heapq.merge(pictures(), sounds, key=_seconds):
+        for packet in heapq.merge(pictures(), others, key=_seconds):
             output.mux(packet)

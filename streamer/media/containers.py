@@ -10,22 +10,41 @@ from av.container import InputContainer, OutputContainer
 
 @dataclass(frozen=True)
 class ContainerKind:
+    """In each list, the first is what anything else becomes."""
+
     muxer: str
+    codecs: tuple[str, ...] = ()
     # Sound that players expect in it; None for whatever the muxer takes. "pcm" is any PCM.
     sound_codecs: tuple[str, ...] | None = None
+    subtitle_codecs: tuple[str, ...] = ()
     options: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_edit_list(self) -> bool:
+        return self.muxer in ("mp4", "mov")
 
 
 # The index goes first, so that a browser can play while it downloads. The timescale is that of
 # the edit list, which would otherwise round a late start to the millisecond.
 _QUICKTIME = {"movflags": "+faststart", "movie_timescale": "90000"}
-_MP4 = ContainerKind("mp4", ("aac", "mp3", "opus", "flac", "ac3", "eac3", "alac"), _QUICKTIME)
+_MP4 = ContainerKind(
+    "mp4",
+    ("h264", "hevc", "av1", "vp9"),
+    ("aac", "mp3", "opus", "flac", "ac3", "eac3", "alac"),
+    ("mov_text",),
+    _QUICKTIME,
+)
+_MOV_SOUND = ("aac", "mp3", "ac3", "eac3", "alac", "pcm")
+_MKV_SUBTITLES = ("subrip", "ass", "webvtt", "dvd_subtitle", "dvb_subtitle", "hdmv_pgs_subtitle")
 CONTAINERS = {
     ".mp4": _MP4,
     ".m4v": _MP4,
-    ".mov": ContainerKind("mov", ("aac", "mp3", "ac3", "eac3", "alac", "pcm"), _QUICKTIME),
-    ".mkv": ContainerKind("matroska"),
+    ".mov": ContainerKind("mov", ("h264", "hevc", "prores"), _MOV_SOUND, ("mov_text",), _QUICKTIME),
+    ".mkv": ContainerKind("matroska", (*_MP4.codecs, "prores"), None, _MKV_SUBTITLES),
+    ".webm": ContainerKind("webm", ("vp9", "av1"), ("opus", "vorbis"), ("webvtt",)),
+    ".gif": ContainerKind("gif", ("png",)),
 }
+PICTURES = ContainerKind("pictures", ("png",))
 
 
 def _url(path: Path) -> str:

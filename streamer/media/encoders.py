@@ -1,19 +1,25 @@
-"""The H.264 encoders: NVENC where a trial shows that it works, and otherwise x264."""
+"""The video encoders. H.264 is by NVENC where a trial shows that it works, and otherwise x264."""
 
 import logging
+import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import cast
 
 import av
 
+from engines.errors import UsageError
 from engines.runtimes import nvidia
+from streamer.media.containers import CONTAINERS, ContainerKind
 from streamer.media.frames import VideoShape
 
 log = logging.getLogger(__name__)
 
 X264, NVENC = "libx264", "h264_nvenc"
 DEFAULT_CRF, MAX_CRF = 23, 51
+NUT = ContainerKind("nut")  # it keeps any time base exactly, but not ProRes or VP9's alpha
 KEYFRAME_SECONDS = 2  # in live video
 
 
@@ -22,6 +28,17 @@ class Encoder:
     name: str
     options: dict[str, str]
     threading: str = "FRAME"  # faster than by slices, but each thread holds a frame back
+    pixel_format: str = "yuv420p"
+    even: bool = True  # whether odd sides must be padded
+    quicktime_tag: str = ""
+    segment_kind: ContainerKind = NUT
+
+    @property
+    def keeps_alpha(self) -> bool:
+        return self.pixel_format.startswith(("yuva", "rgba"))
+
+    def size_of(self, shape: VideoShape) -> tuple[int, int]:
+        return shape.even_size if self.even else (shape.width, shape.height)
 
     def works(self, width: int, height: int) -> bool:
         """A card may have no encoder, as the H100 has none, or none for this size, or none free."""
@@ -42,23 +59,96 @@ class Encoder:
             av.VideoStream, container.add_stream(self.name, shape.rate, dict(self.options))
         )
         codec = stream.codec_context
-        codec.width, codec.height = shape.even_size
-        codec.pix_fmt = "yuv420p"
+        codec.width, codec.height = self.size_of(shape)
+        codec.pix_fmt = self.pixel_format
         codec.thread_type, codec.thread_count = self.threading, threads  # 0 is as many as help
         codec.time_base = stream.time_base = shape.time_base
         codec.sample_aspect_ratio = shape.pixel_aspect
-        codec.colorspace, codec.color_range = shape.colours.matrix, shape.colours.range
-        codec.color_primaries, codec.color_trc = shape.colours.primaries, shape.colours.transfer
+        if self.pixel_format.startswith("yuv"):
+            shape.colours.tag(codec)
         return stream
 
 
-def file_encoder(width: int, height: int, crf: int = DEFAULT_CRF) -> Encoder:
-    # Without B-frames, packets are in showing order and segments join with no retiming.
+def h264_encoder(width: int, height: int, crf: int = DEFAULT_CRF) -> Encoder:
     nvenc = Encoder(NVENC, {"preset": "p4", "rc": "vbr", "cq": str(crf), "b": "0", "bf": "0"})
     # To NVENC, a quality of 0 means "automatic" and not "lossless".
     if crf and nvidia.has_gpu() and nvenc.works(width, height):
         return nvenc
     return Encoder(X264, {"preset": "superfast", "crf": str(crf), "bf": "0"})
+
+
+def _hevc(shape: VideoShape, crf: int) -> Encoder:
+    settings = f"log-level=none:bframes=0:{f'crf={crf}' if crf else 'lossless=1'}"
+    # Apple's players refuse the other tag.
+    return Encoder(
+        "libx265", {"preset": "superfast", "x265-params": settings}, quicktime_tag="hvc1"
+    )
+
+
+def _wider_crf(crf: int) -> str:
+    """VP9's and AV1's scale runs to 63, and gives about the same look ten steps higher."""
+    return str(min(round(crf * 1.4), 63))
+
+
+def _av1(shape: VideoShape, crf: int) -> Encoder:
+    os.environ.setdefault("SVT_LOG", "0")
+    quality = {"crf": _wider_crf(crf)} if crf else {"svtav1-params": "lossless=1"}
+    return Encoder("libsvtav1", {"preset": "11"} | quality)
+
+
+def _vp9(shape: VideoShape, crf: int) -> Encoder:
+    options = {"deadline": "realtime", "cpu-used": "7", "row-mt": "1", "lag-in-frames": "0"}
+    options |= {"crf": _wider_crf(crf), "b": "0"} if crf else {"lossless": "1"}
+    form, kind = ("yuva420p", CONTAINERS[".webm"]) if shape.alpha else ("yuv420p", NUT)
+    return Encoder("libvpx-vp9", options, pixel_format=form, even=False, segment_kind=kind)
+
+
+def _prores(shape: VideoShape, crf: int) -> Encoder:
+    profile, form, tag = (
+        ("4", "yuva444p10le", "ap4h") if shape.alpha else ("3", "yuv422p10le", "apch")
+    )
+    options = {"profile": profile, "vendor": "apl0"}
+    name = "prores_ks" if shape.width % 2 else "prores_aw"  # faster, but only for even widths
+    return Encoder(
+        name,
+        options,
+        pixel_format=form,
+        even=False,
+        quicktime_tag=tag,
+        segment_kind=CONTAINERS[".mov"],
+    )
+
+
+def _png(shape: VideoShape, crf: int) -> Encoder:
+    form = "rgba" if shape.alpha else "rgb24"
+    return Encoder("png", {"compression_level": "1", "pred": "sub"}, pixel_format=form, even=False)
+
+
+@dataclass(frozen=True)
+class Codec:
+    """None uses B-frames, so packets are in showing order and segments join with no retiming."""
+
+    encoder: Callable[[VideoShape, int], Encoder]
+    deep: bool = False  # whether it is painted in floats, with full chroma
+
+
+CODECS = {
+    "h264": Codec(lambda shape, crf: h264_encoder(*shape.even_size, crf)),
+    "hevc": Codec(_hevc),
+    "av1": Codec(_av1),
+    "vp9": Codec(_vp9),
+    "prores": Codec(_prores, deep=True),
+    "png": Codec(_png, deep=True),  # on the way to pictures and GIF
+}
+USERS_CODECS = [name for name in CODECS if name != "png"]
+OTHER_NAMES = {"x264": "h264", "avc": "h264", "h265": "hevc", "x265": "hevc", "vpxvp9": "vp9"}
+
+
+def codec_named(text: str) -> str:
+    name = re.sub(r"^lib|\W", "", text.lower())
+    if (name := OTHER_NAMES.get(name, name)) not in USERS_CODECS:
+        raise UsageError(f"unknown codec '{text}': choose {', '.join(USERS_CODECS)}")
+    return name
 
 
 def live_encoder(shape: VideoShape, bitrate: int | None) -> Encoder:

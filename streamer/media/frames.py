@@ -1,22 +1,24 @@
-"""Between FFmpeg's frames and upright 8-bit 4:2:0 planes with known colours."""
+"""Between FFmpeg's frames and upright planes with known colours."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import cv2
 import numpy as np
-from av import VideoFrame
+from av import VideoCodecContext, VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from engines.colour import YuvCoding
+from engines.layout import Pixels
+from streamer.media.tone import HDR_TRANSFERS, to_sdr
 
 # Matrix codes of ITU-T H.273, and the weights of red and blue in luma that they stand for.
-BT709, BT470BG, SMPTE170M = 1, 5, 6
+BT709, BT470BG, SMPTE170M, BT2020 = 1, 5, 6, 9
 LUMA_WEIGHTS = {BT709: (0.2126, 0.0722), BT470BG: (0.299, 0.114), SMPTE170M: (0.299, 0.114)}
 UNSPECIFIED = 2  # in all three of its tables
 UNTAGGED = (0, UNSPECIFIED, 3)  # for primaries and transfer; 0 and 3 are reserved
-HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+STRETCHED = 1.15  # broadcasts change their stored width by less, and mean the same shape
 PLANAR_420 = ("yuv420p", "yuvj420p")
 
 Resize = Callable[[int, int], tuple[int, int]]  # from the upright width and height to new ones
@@ -27,6 +29,7 @@ class Frame:
     planes: list[np.ndarray]
     pts: int  # in the stream's time base, like `duration`
     duration: int
+    alpha: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class ColourTags:
     @property
     def range(self) -> ColorRange:
         return ColorRange.JPEG if self.full_range else ColorRange.MPEG
+
+    @property
+    def black(self) -> tuple[int, int, int]:
+        return 0 if self.full_range else 16, 128, 128
+
+    def tag(self, codec: VideoCodecContext | VideoFrame) -> None:
+        codec.colorspace, codec.color_range = self.matrix, self.range
+        codec.color_primaries, codec.color_trc = self.primaries, self.transfer
 
     @property
     def coding(self) -> YuvCoding:
@@ -55,6 +66,12 @@ class VideoShape:
     colours: ColourTags
     time_base: Fraction
     rate: Fraction  # nominal; timestamps decide when frames show
+    alpha: bool = False
+    deep: bool = False
+
+    @property
+    def pixels(self) -> Pixels:
+        return "deep" if self.deep else "yuv420"
 
     @property
     def even_size(self) -> tuple[int, int]:
@@ -91,35 +108,48 @@ def _output_colours(frame: VideoFrame) -> ColourTags:
 
 def planes_of(frame: VideoFrame) -> list[np.ndarray]:
     """Views of the frame's own memory."""
+    kind = np.uint8 if frame.format.components[0].bits <= 8 else np.uint16
     return [
-        np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
 
 
+def has_alpha(first: VideoFrame) -> bool:
+    """RGB decoders give an alpha whether or not it is used, so there it must show."""
+    stated = any(part.is_alpha for part in first.format.components)
+    if _is_rgb(first) and (stated or first.format.has_palette):
+        return bool(first.to_ndarray(format="rgba")[..., 3].min() < 255)
+    return stated
+
+
+def _to_bytes(levels: np.ndarray) -> np.ndarray:
+    return levels if levels.dtype == np.uint8 else cv2.convertScaleAbs(np.maximum(levels, 0))
+
+
 def to_rgb(planes: list[np.ndarray], coding: YuvCoding) -> np.ndarray:
     size = planes[0].shape[::-1]
-    yuv = cv2.merge(
-        [cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC) for plane in planes[:3]]
-    )
-    return cv2.transform(yuv, coding.matrices[1] * 255)
-
-
-def to_picture(frame: Frame, shape: VideoShape) -> VideoFrame:
-    """For an encoder, with odd sides padded."""
-    picture = VideoFrame(*shape.even_size, "yuv420p")
-    for target, plane in zip(planes_of(picture), frame.planes, strict=True):
-        missing = np.subtract(target.shape, plane.shape)
-        target[:] = np.pad(plane, [(0, n) for n in missing], "edge") if missing.any() else plane
-    picture.pts, picture.time_base = frame.pts, shape.time_base
-    return picture
+    yuv = cv2.merge([cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC) for plane in planes])
+    return _to_bytes(cv2.transform(yuv, coding.matrices[1] * 255))
 
 
 class FrameConverter:
-    """Brings every frame to one size and the first one's colours, and turns it upright."""
+    """Brings every frame to one size and the first one's colours, and turns it upright.
 
-    def __init__(self, first: VideoFrame, resize: Resize | None = None) -> None:
-        self.colours = _output_colours(first)
+    Planes are bytes in 4:2:0 or, if `deep`, floats on the same scale in 4:4:4. `alpha` is a fourth.
+    """
+
+    def __init__(
+        self,
+        first: VideoFrame,
+        resize: Resize | None = None,
+        *,
+        deep: bool = False,
+        alpha: bool = False,
+    ) -> None:
+        self.colours, self._deep, self._alpha = _output_colours(first), deep, alpha
+        if deep:  # editing formats have no full range
+            self.colours = replace(self.colours, full_range=False)
         self._untagged_matrix = _players_matrix(first)
         self._reformatter = VideoReformatter()
         # A stored pixel (x, y) is shown at (a·x + c·y, b·x + d·y).
@@ -127,35 +157,77 @@ class FrameConverter:
         a, b, _, c, d = np.frombuffer(bytes(display), np.int32)[:5] if display else (1, 0, 0, 0, 1)
         self.transposed = bool(abs(b) > abs(a))
         down, across = (b, c) if self.transposed else (d, a)
-        self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+        self._flips = [axis for axis, way in enumerate((down, across)) if way < 0]
         upright = (first.height, first.width) if self.transposed else (first.width, first.height)
         self.size = resize(*upright) if resize else upright
         self._stored_size = self.size[::-1] if self.transposed else self.size
+        self._first_shape = first.width / first.height
 
     def __call__(self, frame: VideoFrame) -> list[np.ndarray]:
+        size = self._fitted_size(frame)
+        planes = self._standardised(frame, size)
         return [
-            np.ascontiguousarray((plane.T if self.transposed else plane)[self._flips])
-            for plane in planes_of(self._standardised(frame))
+            self._upright(p) for p in (planes if size == self._stored_size else self._boxed(planes))
         ]
 
-    def _standardised(self, frame: VideoFrame) -> VideoFrame:
+    def _upright(self, plane: np.ndarray) -> np.ndarray:
+        plane = cv2.transpose(plane) if self.transposed else plane
+        for axis in self._flips:
+            plane = cv2.flip(plane, axis)
+        return np.ascontiguousarray(plane)
+
+    def _fitted_size(self, frame: VideoFrame) -> tuple[int, int]:
+        """A frame of another shape, as when a caller turns a phone, is not stretched."""
+        (width, height), wider = self._stored_size, frame.width / frame.height / self._first_shape
+        if 1 / STRETCHED < wider < STRETCHED:
+            return width, height
+        width, height = (
+            max(int(x) // 2 * 2, 1) for x in (width * min(wider, 1), height / max(wider, 1))
+        )
+        return width, height
+
+    def _boxed(self, planes: list[np.ndarray]) -> list[np.ndarray]:
+        (width, height), boxed = self._stored_size, []
+        top, left = (
+            (new - old) // 4 * 2 for new, old in zip((height, width), planes[0].shape, strict=True)
+        )
+        for number, (plane, black) in enumerate(
+            zip(planes, (*self.colours.black, 0), strict=False)
+        ):
+            step = 2 if number in (1, 2) and not self._deep else 1
+            box = np.full((-(-height // step), -(-width // step)), black, plane.dtype)
+            box[top // step :, left // step :][: plane.shape[0], : plane.shape[1]] = plane
+            boxed.append(box)
+        return boxed
+
+    def _standardised(self, frame: VideoFrame, size: tuple[int, int]) -> list[np.ndarray]:
         colours, wide = self.colours, _is_wide(frame)
         if frame.colorspace == UNSPECIFIED and not _is_rgb(frame):
-            frame.colorspace = self._untagged_matrix
+            frame.colorspace = BT2020 if wide else self._untagged_matrix
         if (
             frame.format.name in PLANAR_420
-            and (frame.width, frame.height) == self._stored_size
+            and (frame.width, frame.height) == size
             and (frame.colorspace, _is_full_range(frame)) == (colours.matrix, colours.full_range)
-            and not wide
+            and not (wide or self._deep or self._alpha)
         ):
-            return frame
-        return self._reformatter.reformat(
+            return planes_of(frame)
+        form = f"yuv{'a' * self._alpha}{444 if self._deep else 420}p{'10le' * (wide or self._deep)}"
+        matrix = Colorspace.ITU709 if colours.matrix == BT709 else Colorspace.ITU601
+        converted = self._reformatter.reformat(
             frame,
-            *self._stored_size,
-            format="yuv420p",
+            *size,
+            format=form,
             interpolation="BICUBIC",
-            dst_colorspace=Colorspace.ITU709 if colours.matrix == BT709 else Colorspace.ITU601,
+            dst_colorspace=Colorspace.BT2020 if wide else matrix,
             dst_color_range=colours.range,
-            dst_color_trc=colours.transfer if wide else None,
-            dst_color_primaries=colours.primaries if wide else None,
         )
+        planes = planes_of(converted)
+        if wide or self._deep:
+            alpha = [plane * np.float32(255 / 1023) for plane in planes[3:]]
+            yuv = (
+                to_sdr(planes[:3], frame.color_trc)
+                if wide
+                else [p / np.float32(4) for p in planes[:3]]
+            )
+            planes = yuv + alpha
+        return planes if self._deep else [_to_bytes(plane) for plane in planes]

@@ -1,10 +1,12 @@
 """Decoding a video file into frames, each with its timestamp."""
 
-import logging
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -13,15 +15,18 @@ from av.stream import Disposition
 from engines.errors import StreamerError
 from engines.layout import check_size
 from streamer.media.clock import Clock
-from streamer.media.frames import Frame, FrameConverter, VideoShape
+from streamer.media.deinterlacing import Timed, deinterlaced
+from streamer.media.frames import Frame, FrameConverter, VideoShape, has_alpha
 from streamer.media.truncation import check_whole
 from streamer.sizes import FrameSize
-
-log = logging.getLogger(__name__)
 
 USUAL_RATE = Fraction(25)  # FFmpeg's too, for streams that state none
 MAX_LEAD_SECONDS = 1  # a later start is a broadcast clock, not a pause that someone meant
 TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")  # FFmpeg will "play" a text file
+# Other formats' times can restart or be missing, so only reading from the start finds a frame.
+SEEKABLE_FORMATS = ("mov,", "matroska,")
+WORTH_SEEKING_SECONDS = 2
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore the alpha
 
 
 def find_film(container: InputContainer, path: Path | str) -> av.VideoStream:
@@ -38,41 +43,97 @@ def find_film(container: InputContainer, path: Path | str) -> av.VideoStream:
     return film
 
 
-class VideoReader:
-    """Reads the first frame at once, because only a frame tells its rotation and colours."""
+def _decoder_for(stream: av.VideoStream) -> av.VideoCodecContext:
+    decoder = stream.codec_context
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    if tags.get("alpha_mode") == "1" and decoder.name in ALPHA_DECODERS:
+        decoder = cast(
+            av.VideoCodecContext, av.CodecContext.create(ALPHA_DECODERS[decoder.name], "r")
+        )
+    decoder.thread_type = "AUTO"
+    return decoder
+
+
+class Film(ABC):
+    """Timed frames. The first is read at once, as only a frame tells its turn and colours."""
+
+    files: list[Path]
+    estimated_frames: int | None = None
+    seconds: float | None = None
+    seekable = has_sound = False
+    damaged_frames = 0
+
+    def _begin(
+        self,
+        first: av.VideoFrame,
+        time_base: Fraction,
+        rate: Fraction,
+        size: FrameSize | None,
+        deep: bool,
+        aspect: Fraction = Fraction(1),
+    ) -> None:
+        check_size(first.width, first.height)
+        alpha = has_alpha(first)
+        self._convert = convert = FrameConverter(
+            first, size.fit if size else None, deep=deep, alpha=alpha
+        )
+        aspect = 1 / aspect if convert.transposed else aspect
+        self.shape = VideoShape(
+            *convert.size, aspect, convert.colours, time_base, rate, alpha, deep
+        )
+
+    @abstractmethod
+    def _timed(self, since: float) -> Iterator[Timed]:
+        """From no later than the frame that shows at `since`."""
+
+    def read(self, since: float = -math.inf) -> Iterator[Frame]:
+        """From the frame that shows at `since`, in ticks. Each lasts until the next."""
+        frames = deinterlaced(self._timed(since))
+        held = next(frames, None)
+        while held:
+            (frame, pts, duration), held = held, next(frames, None)
+            if (end := held[1] if held else pts + duration) > since:
+                planes = self._convert(frame)
+                yield Frame(planes[:3], pts, end - pts, *planes[3:])
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.read()
+
+
+class VideoReader(Film):
+    """It can be read from its start only once."""
 
     def __init__(
-        self, container: InputContainer, path: Path, size: FrameSize | None = None
+        self,
+        container: InputContainer,
+        path: Path,
+        size: FrameSize | None = None,
+        deep: bool = False,
     ) -> None:
-        self.path, self._container = path, container
+        self.files, self._container = [path], container
         self._stream = stream = find_film(container, path)
         check_whole(container, path)
         if stream.codec_context.width:
             check_size(stream.codec_context.width, stream.codec_context.height)
-        stream.thread_type = "AUTO"
+        self._decoder, self.stream_index = _decoder_for(stream), stream.index
         self._time_base = stream.time_base or 1 / USUAL_RATE
-        self._damaged_frames = 0
 
         decoded = self._decode()
         if (first := next(decoded, None)) is None:
             raise StreamerError(f"{path} is damaged or cut short: no frame of it can be decoded")
         self._decoded, self._first_dts = chain([first], decoded), first.dts or 0
-        self._convert = FrameConverter(first, size.fit if size else None)
-        (width, height), aspect = self._convert.size, stream.sample_aspect_ratio or Fraction(1)
-        if self._convert.transposed:
-            aspect = 1 / aspect
-        rate = stream.guessed_rate or USUAL_RATE
-        self.shape = VideoShape(width, height, aspect, self._convert.colours, self._time_base, rate)
+        rate, aspect = stream.guessed_rate or USUAL_RATE, stream.sample_aspect_ratio or Fraction(1)
+        self._begin(first, self._time_base, rate, size, deep, aspect)
 
         start = Fraction(container.start_time or 0, av.time_base)
         origin = round(start / self._time_base) if abs(start) > MAX_LEAD_SECONDS else 0
         # The source's time at the output's zero. No frame may come before it.
         self.origin_seconds = min(origin, self._timestamp(first) or 0) * self._time_base
-
-    @property
-    def estimated_frames(self) -> int | None:
-        seconds = (self._container.duration or 0) / av.time_base
-        return self._stream.frames or round(seconds * self.shape.rate) or None
+        length = (container.duration or 0) / av.time_base
+        self.seconds = length + max(float(start - self.origin_seconds), 0) if length else None
+        self.estimated_frames = stream.frames or round(length * rate) or None
+        self.seekable = container.format.name.startswith(SEEKABLE_FORMATS)
+        self.has_sound = bool(container.streams.audio)
 
     def _timestamp(self, frame: av.VideoFrame) -> int | None:
         if self._container.format.name == "avi" and self._stream.codec_context.has_b_frames:
@@ -89,20 +150,32 @@ class VideoReader:
 
     def _decode_packet(self, packet: av.Packet | None) -> list[av.VideoFrame]:
         try:
-            frames = self._stream.decode(packet)
-        except av.InvalidDataError:
-            self._damaged_frames += 1
+            frames = self._decoder.decode(packet)
+        except av.MemoryError:
+            raise
+        except av.FFmpegError:  # decoders have many names for damage
+            self.damaged_frames += 1
             return []
-        self._damaged_frames += sum(frame.is_corrupt for frame in frames)
+        self.damaged_frames += sum(frame.is_corrupt for frame in frames)
         return frames
 
-    def __iter__(self) -> Iterator[Frame]:
+    def _decoded_from(self, since: float) -> Iterator[av.VideoFrame]:
+        """A seek can land late, among frames that lean on earlier ones. Then it goes back."""
+        origin = round(self.origin_seconds / self._time_base)
+        wanted, back = origin + math.floor(since), 0
+        while True:
+            self._container.seek(max(wanted - back, origin), stream=self._stream)
+            self._decoder.flush_buffers()
+            first = next(decoded := self._decode(), None)
+            if (first and first.pts is not None and first.pts <= wanted) or wanted - back <= origin:
+                self.damaged_frames = 0
+                return chain([first] if first else [], decoded)
+            back = max(2 * back, math.ceil(1 / self._time_base))
+
+    def _timed(self, since: float) -> Iterator[Timed]:
         nominal = max(1, round(1 / (self.shape.rate * self._time_base)))
         clock = Clock(self._time_base, self.origin_seconds)
-        for frame in self._decoded:
+        far = self.seekable and since * self._time_base > WORTH_SEEKING_SECONDS
+        for frame in self._decoded_from(since) if far else self._decoded:
             duration = frame.duration if frame.duration > 0 else nominal
-            yield Frame(
-                self._convert(frame), clock.place(self._timestamp(frame), duration), duration
-            )
-        if self._damaged_frames:
-            log.warning("damaged frames in %s: %d", self.path, self._damaged_frames)
+            yield frame, clock.place(self._timestamp(frame), duration), duration

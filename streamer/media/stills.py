@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from engines.errors import StreamerError, UsageError
+from engines.errors import UsageError
 from engines.layout import check_size
 from engines.pictures import on_white, open_picture
 
 Format = TypeVar("Format")
 
 STILL_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+STILL_FORMATS |= {".avif": "AVIF", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP"}
+OPAQUE_FORMATS = ("JPEG", "BMP")
 QUALITY = 95
 ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' extra frames are not a film
 
@@ -22,8 +24,6 @@ def is_still(path: Path) -> bool:
     try:
         with open_picture(path) as picture:
             animated = picture.format in ANIMATED_FORMATS and getattr(picture, "is_animated", False)
-            if animated and picture.format == "WEBP":
-                raise StreamerError(f"{path} is an animated WebP, which cannot be read yet")
             if animated or picture.format == "MPEG":  # Pillow can name MPEG, but not read it
                 return False
             check_size(*picture.size)
@@ -38,8 +38,20 @@ def format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format
     return chosen
 
 
-def write_still(picture: Image.Image, path: Path, still_format: str) -> None:
-    if still_format == "JPEG":
+def location_of(path: Path) -> bytes:
+    """EXIF that holds where a photograph was taken, and nothing else."""
+    with open_picture(path) as picture:
+        place = picture.getexif().get_ifd(ExifTags.IFD.GPSInfo)
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = place
+    return exif.tobytes() if place else b""
+
+
+def write_still(picture: Image.Image, path: Path, still_format: str, exif: bytes = b"") -> None:
+    if still_format in OPAQUE_FORMATS:
         picture = on_white(picture)
+    options: dict[str, Any] = {"exif": exif} if exif else {}
+    if still_format != "TIFF":
+        options["quality"] = QUALITY
     # Brush marks barely compress, so PNG's default effort only costs time.
-    picture.save(path, still_format, quality=QUALITY, compress_level=1)
+    picture.save(path, still_format, compress_level=1, **options)

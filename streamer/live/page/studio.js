@@ -60,6 +60,7 @@ function showLook(look) {
     if (control.type === "range") control.previousElementSibling.textContent = `${Math.round(value * 100)}%`;
   }
   document.querySelector("[name=blend]").disabled = !look.blend_with;
+  document.querySelector("[name=background_style]").disabled = !look.only;
   const named = (wanted) => styles.find(({ name }) => name === wanted);
   byId("credit").textContent = named(look.style)?.credit ?? "";
   for (const option of document.querySelector("[name=blend_with]").options) {
@@ -74,8 +75,14 @@ async function loadStyles(version) {
     thumbnail ? make("img", { src: thumbnail, alt: "" }) : make("i"),
     make("span", {}, name)));
   byId("styles").replaceChildren(byId("styles").firstElementChild, ...choices);
-  const options = styles.map(({ name }) => new Option(name, name));
-  document.querySelector("[name=blend_with]").replaceChildren(new Option("Nothing", ""), ...options);
+  const names = styles.map(({ name }) => name);
+  offer("blend_with", "Nothing", names);
+  offer("background_style", "Unpainted", names);
+}
+
+function offer(control, none, names) {
+  const options = names.map((name) => new Option(name, name));
+  document.querySelector(`[name=${control}]`).replaceChildren(new Option(none, ""), ...options);
 }
 
 const usePaintings = action(async (files) => {
@@ -112,6 +119,7 @@ function show(next) {
   // Lists are rebuilt only when they change, so that they keep the keyboard's focus.
   const differs = (key) => JSON.stringify(next[key]) !== JSON.stringify(state?.[key]);
   if (differs("presets")) byId("presets").replaceChildren(...Object.entries(next.presets).map(presetItem));
+  if (differs("regions")) offer("only", "Everything", next.regions);
   if (differs("sources")) {
     const options = Object.entries(next.sources).map(([name, label]) => new Option(label, name));
     byId("source").replaceChildren(...options);

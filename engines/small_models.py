@@ -1,0 +1,37 @@
+"""Networks that run beside the frame graph, on the CPU. With a warm cache, they need no torch."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engines.cache import Entry, entry_path, read_entry, write_entry
+from engines.runtimes.openvino_cpu import import_openvino
+
+if TYPE_CHECKING:
+    import onnx
+
+Model = Callable[[np.ndarray], np.ndarray]
+
+
+def small_model(key: object, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
+    """From a picture in bytes, H×W×3, to the network's output. Any thread may call it."""
+    path = entry_path(key, suffix=".model")
+    if (entry := read_entry(path)) is None:
+        write_entry(path, entry := Entry(export().SerializeToString(), {}))
+    core = import_openvino().Core()
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    settings["INFERENCE_NUM_THREADS"] = threads
+    compiled = core.compile_model(core.read_model(entry.built), "CPU", settings)
+    idle = [compiled.create_infer_request()]
+
+    def run(rgb: np.ndarray) -> np.ndarray:
+        try:
+            request = idle.pop()
+        except IndexError:
+            request = compiled.create_infer_request()
+        result = request.infer([rgb.transpose(2, 0, 1)[None] / np.float32(255)])[0][0]
+        idle.append(request)
+        return result
+
+    return run

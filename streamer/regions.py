@@ -1,0 +1,106 @@
+"""`--only`: the part of the picture that is painted."""
+
+import logging
+import math
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from engines.analysis import Motion
+from engines.colour import YuvCoding
+from engines.errors import UsageError
+from engines.layout import Layout
+from engines.masks import PersonFinder, Planes, feathered
+from engines.pictures import read_picture
+from streamer.failures import explained
+from streamer.media.films import open_film
+from streamer.media.frames import Frame
+from streamer.media.stills import is_still
+
+log = logging.getLogger(__name__)
+
+PERSON, BACKGROUND = "person", "background"
+NOISE_LEVELS = 10  # in a compressed mask, this near black is black, and likewise white
+
+Masker = Callable[[Planes, Motion, float], np.ndarray]  # at so many seconds into the source
+
+
+def _shares(levels: np.ndarray, black: int = 0, white: int = 255) -> np.ndarray:
+    low, high = black + NOISE_LEVELS, white - NOISE_LEVELS
+    return ((levels.astype(np.float32) - low) / (high - low)).clip(0, 1)
+
+
+def _still_mask(path: Path) -> np.ndarray:
+    picture = read_picture(path)
+    cut_out = picture.mode == "RGBA" and len(np.unique(np.asarray(picture)[..., 3])) > 1
+    levels = np.asarray(picture.getchannel("A") if cut_out else picture.convert("L"))
+    # Programs save labels as 0 and 1, and editors save selections in one colour.
+    return _shares(levels * (255 / max(levels.max(), 1)) if len(np.unique(levels)) == 2 else levels)
+
+
+class _MaskFilm:
+    """Matched to the source by time. Its last frame holds."""
+
+    def __init__(self, path: Path) -> None:
+        self._masks = self._read(path)
+        self._until, self._mask = next(self._masks)
+
+    def _read(self, path: Path) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
+        with explained(f"cannot read {path}"), open_film(path) as film:
+            levels = (0, 255) if film.shape.colours.full_range else (16, 235)
+
+            def shares(frame: Frame) -> np.ndarray:
+                cut_out = frame.alpha is not None and np.ptp(frame.alpha) > 0
+                return _shares(frame.alpha) if cut_out else _shares(frame.planes[0], *levels)  # type: ignore[arg-type]
+
+            for frame in film:
+                # A little early, as two files round the same times differently.
+                ends = (frame.pts + frame.duration) * film.shape.time_base - 0.002
+                yield ends, partial(shares, frame)
+
+    def at(self, seconds: float) -> np.ndarray:
+        while seconds >= self._until:
+            self._until, self._mask = next(self._masks, (math.inf, self._mask))
+        return self._mask()
+
+
+@dataclass(frozen=True)
+class Region:
+    """People, all but people, or the white part of a mask file."""
+
+    name: str
+    file: Path | None = None
+
+    def start(self, layout: Layout, coding: YuvCoding) -> Masker:
+        if self.file is None:
+            find = PersonFinder(layout, coding)
+            if self.name == PERSON:
+                return lambda planes, motion, _: find(planes, motion)
+            return lambda planes, motion, _: 1 - find(planes, motion)
+        with explained(f"cannot read {self.file}"):
+            still = _still_mask(self.file) if is_still(self.file) else None
+        mask_at = _MaskFilm(self.file).at if still is None else lambda _: still
+        rows, columns = mask_at(0).shape
+        if abs(math.log(columns / rows * layout.height / layout.width)) > 0.02:
+            sizes = columns, rows, layout.width, layout.height
+            log.warning("the mask is stretched from %dx%d to %dx%d", *sizes)
+        return lambda planes, _, seconds: feathered(mask_at(seconds), planes, layout)
+
+
+def find_region(only: str | Path | None, *, two_styles: bool = False) -> Region | None:
+    name = PERSON if only is None and two_styles else only
+    if name is None:
+        return None
+    if isinstance(name, str) and (word := name.strip().lower()) in (PERSON, BACKGROUND):
+        if two_styles and word == BACKGROUND:
+            raise UsageError("with a background style, the main one paints the person or the mask")
+        return Region(word)
+    if not os.path.isfile(path := os.path.expanduser(name)):  # noqa: PTH111, PTH113 (these never raise)
+        raise UsageError(
+            f"--only takes {PERSON}, {BACKGROUND} or a mask file, and there is no {name}"
+        )
+    return Region(Path(path).name, Path(path))

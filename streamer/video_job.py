@@ -1,0 +1,234 @@
+"""Painting a video file: in parts, on all the cores, and from where it last stopped."""
+
+import logging
+import math
+import threading
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import replace
+from importlib.metadata import version
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+
+from engines.errors import UsageError
+from streamer.destination import Destination, NumberedDestination
+from streamer.failures import explained
+from streamer.media.assembly import Extras, assemble
+from streamer.media.containers import CONTAINERS, PICTURES, ContainerKind
+from streamer.media.encoders import CODECS, NVENC
+from streamer.media.exports import write_gif, write_pictures
+from streamer.media.films import open_film
+from streamer.media.numbering import Numbering
+from streamer.media.nvdec import hardware_decoder
+from streamer.media.reader import Film
+from streamer.media.segments import Reel, SegmentWriter
+from streamer.media.stills import STILL_FORMATS, format_for
+from streamer.painting import Painting
+from streamer.reports import Interrupted, Report, report_of
+from streamer.request import Request
+from streamer.video_part import Part, Span
+
+log = logging.getLogger(__name__)
+
+ROUNDING_SECONDS = 0.001  # so that a time given to the millisecond names its frame
+CORES_PER_PART, SHORTEST_PART_SECONDS = 4, 20
+MAX_PARTS, MAX_NVENC_PARTS = 16, 3
+MAX_PIXELS_AT_ONCE = 7680 * 4320  # which bounds the memory
+POLL_SECONDS = 0.2
+
+
+def _kind_and_codec(output: Path, wanted: str | None) -> tuple[ContainerKind, str]:
+    if Numbering.of(output):
+        format_for(output, STILL_FORMATS, "frames")
+        kind = PICTURES
+    elif output.suffix.lower() in STILL_FORMATS:
+        raise UsageError(
+            f"a video makes many pictures: name them as {output.stem}%04d{output.suffix}"
+        )
+    else:
+        kind = format_for(output, CONTAINERS, "a video")
+    if wanted and wanted not in kind.codecs:
+        fitting = ", ".join(name for name, other in CONTAINERS.items() if wanted in other.codecs)
+        raise UsageError(f"{output} cannot hold {wanted}: end the name in {fitting}")
+    return kind, wanted or kind.codecs[0]
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    return path.stat().st_size, path.stat().st_mtime_ns
+
+
+class _VideoJob:
+    def __init__(self, source: Path, output: Path, request: Request, stack: ExitStack) -> None:
+        self._source, self._request, self._stack = source, request, stack
+        self._kind, codec = _kind_and_codec(output, request.codec)
+        self._codec = CODECS[codec]
+        kind = NumberedDestination if self._kind is PICTURES else Destination
+        self._destination = kind(output, [source], request.overwrite)
+        stack.enter_context(self._destination.claimed())
+        with explained(f"cannot read {source}"):
+            self._decoder = hardware_decoder(source) if source.is_file() else None
+        self._film = film = self._open()
+        self._encoder = self._codec.encoder(film.shape, request.crf)
+        self._cut, self._parts = self._wanted_span(), list[Part]()
+        self._give_notices(codec)
+
+    def _open(self) -> Film:
+        request = self._request
+        film = open_film(self._source, request.size, self._codec.deep, request.rate, self._decoder)
+        with explained(f"cannot read {self._source}"):
+            return self._stack.enter_context(film)
+
+    def _give_notices(self, codec: str) -> None:
+        shape = self._film.shape
+        if (size := self._encoder.size_of(shape)) != (shape.width, shape.height):
+            log.warning("padded to %dx%d, because %s needs even sides", *size, codec)
+        if shape.alpha and not self._encoder.keeps_alpha:
+            log.warning("what was transparent is black; .webm, .gif and --codec prores keep it")
+
+    def _wanted_span(self) -> Span:
+        start, duration, seconds = self._request.start, self._request.duration, self._film.seconds
+        end = math.inf if duration is None else start + duration
+        if seconds and end >= seconds:
+            end = math.inf  # so that nothing eases towards a join that will never be
+        tick = float(self._film.shape.time_base)
+        return Span(*((x - ROUNDING_SECONDS) / tick for x in (start or -math.inf, end)))
+
+    def _spans(self) -> list[Span]:
+        film, cut, shape = self._film, self._cut, self._film.shape
+        if not film.seekable or not film.seconds:
+            return [cut]
+        begin, end = max(cut.begin, 0), min(cut.end, film.seconds / shape.time_base)
+        limits = (
+            cv2.getNumberOfCPUs() // CORES_PER_PART,
+            (end - begin) * shape.time_base // SHORTEST_PART_SECONDS,
+            MAX_PIXELS_AT_ONCE // (shape.width * shape.height),
+            MAX_NVENC_PARTS if self._encoder.name == NVENC else MAX_PARTS,
+        )
+        count = min(self._request.jobs, MAX_PARTS) or int(min(limits))
+        joins = [
+            begin + (end - begin) * number / count for number in range(1, count) if end > begin
+        ]
+        return [Span(*ends) for ends in pairwise([cut.begin, *joins, cut.end])]
+
+    def _start_parts(self) -> None:
+        spans, settings, shape = self._spans(), self._request.settings, self._film.shape
+        threads = max(cv2.getNumberOfCPUs() // len(spans), 1) if spans[1:] else 0
+        settings = replace(settings, choice=replace(settings.choice, threads=threads))
+        frame = shape.width, shape.height, shape.pixels
+        paintings = [Painting(settings, frame, shape.colours.coding) for _ in spans]
+        mask = settings.region and settings.region.file
+        self._destination.continues(
+            [
+                version("style-streamer"),
+                [_stamp(path) for path in (*self._film.files, mask) if path],
+                [
+                    (style.network.weights_digest, style.vector.tobytes())
+                    for style in settings.styles
+                ],
+                (settings.controls, settings.region and settings.region.name),
+                (paintings[0].engine.layout, shape, self._encoder, spans),
+            ]
+        )
+        for number, (span, painting) in enumerate(zip(spans, paintings, strict=True)):
+            stem = self._destination.folder / f"{number:02}"
+            with self._destination.writing():
+                segments = SegmentWriter(stem, shape, self._encoder, threads)
+            film = self._open() if number else self._film
+            self._parts.append(Part(film, painting, segments, self._cut, span))
+
+    @property
+    def _frames(self) -> int:
+        return sum(part.segments.frames for part in self._parts)
+
+    def _estimated_frames(self) -> int | None:
+        request, total, seconds = self._request, self._film.estimated_frames, self._film.seconds
+        if not (total and seconds):
+            return round(request.duration * self._film.shape.rate) if request.duration else total
+        return round(total * min(request.duration or seconds, seconds - request.start) / seconds)
+
+    def _run_parts(self) -> None:
+        stop, reporting, total = threading.Event(), threading.Lock(), self._estimated_frames()
+
+        def on_frame() -> None:
+            if self._request.progress:
+                with reporting:
+                    try:
+                        self._request.progress(self._frames, total)
+                    except KeyboardInterrupt:
+                        stop.set()
+
+        with ThreadPoolExecutor(len(self._parts), "part") as pool:
+            try:
+                running = [
+                    pool.submit(p.run, self._destination, stop, on_frame) for p in self._parts
+                ]
+                while True:
+                    ended, left = wait(running, POLL_SECONDS, FIRST_EXCEPTION)
+                    with explained(f"cannot read {self._source}"):
+                        for future in ended:
+                            future.result()
+                    if not left:
+                        break
+                if stop.is_set():
+                    raise KeyboardInterrupt
+            finally:
+                stop.set()
+
+    def _reel(self) -> Reel | None:
+        """All that is painted, up to the first gap."""
+        writers = []
+        for part in self._parts:
+            writers += [part.segments] if part.segments.paths else []
+            if not part.complete:
+                break
+        return Reel(writers, from_first_frame=bool(self._request.start)) if writers else None
+
+    def _write(self, reel: Reel, *, partial: bool) -> None:
+        destination = self._destination
+        if isinstance(destination, NumberedDestination):
+            write_pictures(
+                reel, destination.drafts(), STILL_FORMATS[destination.path.suffix.lower()]
+            )
+        elif self._kind.muxer == "gif":
+            write_gif(reel, destination.draft)
+        else:
+            cut_short = partial or self._cut.end < math.inf
+            extras = Extras(self._film, cut_short, self._request.keep_location)
+            assemble(reel, extras, destination.draft, self._kind)
+        if self._kind.muxer in ("gif", PICTURES.muxer) and self._film.has_sound:
+            log.warning("left out the sound, which pictures cannot hold")
+
+    def _finish(self) -> None:
+        self._run_parts()
+        if (reel := self._reel()) is None:
+            raise UsageError(f"{self._source} has no frame in the time that was asked for")
+        with self._destination.writing():
+            self._write(reel, partial=False)
+            self._destination.publish()
+
+    def run(self) -> Report:
+        self._start_parts()
+        destination = self._destination
+        if resumed := self._frames:
+            log.warning("continuing after the %d frames that were painted before", resumed)
+        try:
+            self._finish()
+        except KeyboardInterrupt:
+            if (reel := self._reel()) is None or self._kind is PICTURES:
+                raise
+            with destination.writing():
+                self._write(reel, partial=True)
+                raise Interrupted(destination.publish_partial()) from None
+        finally:
+            destination.worth_keeping = any(part.segments.paths for part in self._parts)
+        if damaged := sum(part.film.damaged_frames for part in self._parts):
+            log.warning("damaged frames in %s: %d", self._source, damaged)
+        report = report_of(destination.path, self._frames, self._parts[0].painting.engine)
+        return replace(report, damaged_frames=damaged, resumed_frames=resumed)
+
+
+def paint_video(source: Path, output: Path, request: Request) -> Report:
+    with ExitStack() as stack:
+        return _VideoJob(source, output, request, stack).run()

@@ -1,0 +1,95 @@
+"""Painting one stretch of a video into segments, so that it joins its neighbours with no seam."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamer.destination import Destination
+from streamer.media.frames import Frame
+from streamer.media.reader import Film
+from streamer.media.segments import SegmentWriter
+from streamer.painting import Analysis, Painting
+from streamer.pipeline import run_pipeline
+
+# Before a join, the grain eases back to how it starts, and the next part paints this time again.
+SETTLING_SECONDS = 1
+REPAINTED_FRAMES = 40  # after a crash; a dozen of them may still be on their way to the encoder
+HELD_FRAMES, HELD_SECONDS = 1.5, 0.05  # a frame that lasts longer is a pause, and a cut splits it
+
+
+@dataclass(frozen=True)
+class Span:
+    """In ticks. A frame belongs to the span in which it begins."""
+
+    begin: float = -math.inf
+    end: float = math.inf
+
+
+class Part:
+    """`cut` is what the user asked for, and `span` this part's share of it."""
+
+    def __init__(
+        self, film: Film, painting: Painting, segments: SegmentWriter, cut: Span, span: Span
+    ) -> None:
+        self.film, self.painting, self.segments = film, painting, segments
+        self._cut, self._span, shape = cut, span, film.shape
+        self._settling = SETTLING_SECONDS / float(shape.time_base)
+        self._held = max(HELD_FRAMES / shape.rate, HELD_SECONDS) / float(shape.time_base)
+        self._grains: deque[tuple[int, np.ndarray]] = deque(maxlen=REPAINTED_FRAMES)
+        self.complete = False
+        segments.bookmark = lambda: self._grains[0]
+
+    def _trimmed(self, frame: Frame) -> Frame:
+        begin, end, cut = frame.pts, frame.pts + frame.duration, self._cut
+        if begin < cut.begin < end - self._held:
+            begin = math.ceil(cut.begin)
+        if begin < cut.end < end - self._held:
+            end = max(math.ceil(cut.end), begin + 1)
+        return replace(frame, pts=begin, duration=end - begin)
+
+    def _analysed(self, frame: Frame) -> Analysis:
+        analysis = self.painting.analyse(frame.planes, float(frame.pts * self.film.shape.time_base))
+        motion, earlier = analysis.motion, self.segments.resumed
+        if earlier and not self._grains:
+            motion = self.painting.analyser.settle(motion, 1, earlier.grain)
+        elif (left := self._until_a_join(frame)) <= self._settling:
+            motion = self.painting.analyser.settle(motion, min(frame.duration / left, 1))
+        self._grains.append((frame.pts, motion.grain))
+        return replace(analysis, motion=motion)
+
+    def _until_a_join(self, frame: Frame) -> float:
+        return (self._span.begin if frame.pts < self._span.begin else self._span.end) - frame.pts
+
+    def _capture(self, stop: threading.Event) -> Iterator[tuple[Frame, Analysis]]:
+        earlier = self.segments.resumed
+        since = earlier.repaint_pts if earlier else self._span.begin - self._settling
+        for frame in map(self._trimmed, self.film.read(since)):
+            if stop.is_set():
+                return
+            if frame.pts >= self._span.end:
+                break
+            yield frame, self._analysed(frame)
+        self.complete = True
+
+    def run(
+        self, destination: Destination, stop: threading.Event, on_frame: Callable[[], None]
+    ) -> None:
+        """Once `stop` is set, the frames under way are still saved."""
+        earlier = self.segments.resumed
+        first = earlier.last_pts + 1 if earlier else self._span.begin
+
+        def encode(frame: Frame) -> None:
+            if frame.pts >= first:
+                with destination.writing():
+                    self.segments.write(frame)
+                on_frame()
+
+        with closing(self.segments):
+            run_pipeline(self._capture(stop), self.painting.paint_all, encode)
+            with destination.writing():
+                self.segments.finish_segment()

@@ -1,0 +1,223 @@
+"""`streamer train`, and each family's method, for a few steps. Random features stand in for VGG."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+import torch
+from media import gap, scene
+from PIL import Image
+from safetensors.torch import save_file
+from test_training import random_vgg_weights
+
+from calibration import run, vgg
+from calibration.critics import MarkovianCritic, PatchGan
+from calibration.methods.cin import Cin
+from calibration.methods.cyclegan import ReplayBuffer
+from calibration.steadiness import lattice_loss
+from calibration.trainer import Trainer
+from engines.catalogue import family_of, find_style
+from engines.style import read_styles
+from streamer import Interrupted, StreamerError, Stylizer, UsageError
+from streamer.training import parse_settings, train_style
+
+QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160}
+
+
+@pytest.fixture(autouse=True)
+def stand_ins(tmp_path_factory, monkeypatch, request):
+    full = "mgan-paper" in request.node.name  # whose generator holds VGG's own layers
+    save_file(
+        random_vgg_weights(*[(64, 128, 256, 512)] * full),
+        path := tmp_path_factory.mktemp("vgg") / "vgg",
+    )
+    monkeypatch.setattr(vgg, "download_weights", lambda _: path)
+    monkeypatch.setattr("calibration.ranges.CROPS", 4)
+    monkeypatch.setattr("calibration.ranges.SIDE", 128)
+    monkeypatch.setattr("calibration.methods.adain.CALIBRATED_PAINTINGS", 2)
+
+
+@pytest.fixture
+def paintings(tmp_path):
+    (folder := tmp_path / "paintings").mkdir()
+    for name, colour in (("St. Red, 1900", (170, 0, 0)), ("train", (0, 0, 170))):
+        Image.fromarray((scene() // 3 + colour).astype(np.uint8)).save(folder / f"{name}.PNG")
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "mine.safetensors"
+
+
+def paint(style):
+    return Stylizer(style, engine="torch", brush=2)(scene())
+
+
+def test_a_folder_of_paintings_makes_one_calibrated_file(paintings, output, clip, caplog):
+    (paintings[0].parent / "broken.jpg").write_text("no picture")
+    made = train_style([paintings[0].parent], output, QUICK, content=clip)
+    assert made.styles == ["st.-red-1900", "train"]
+    assert "skipped 1 unreadable" in caplog.text
+    assert [np.argmax(paint(f"{output}#{name}").mean((0, 1))) for name in made.styles] == [0, 2]
+    assert read_styles(output)[0].network.int8_ranges
+    assert Image.open(output.with_suffix(".preview.jpg")).size == (1440, 720)
+    assert not list(output.parent.glob(".*"))
+
+
+def test_a_seed_repeats_a_run(paintings, output):
+    def vector(seed):
+        train_style(paintings[:1], output, QUICK | {"seed": seed}, overwrite=True)
+        return find_style(output).vector
+
+    assert np.array_equal(first := vector(1), vector(1))
+    assert not np.array_equal(first, vector(2))
+
+
+def test_adding_a_style_trains_only_its_vector(paintings, output):
+    train_style(paintings[:1], output, QUICK, add_to="udnie")
+    train_style(paintings[1:], output, QUICK, add_to=str(output))
+    *old, red, blue = read_styles(output)
+    assert [(s.name, s.vector.tobytes()) for s in old] == [
+        (s.name, s.vector.tobytes()) for s in family_of("udnie")
+    ]
+    assert red.network.weights_digest == find_style("udnie").network.weights_digest
+    assert not np.allclose(red.vector, blue.vector, atol=1e-3)
+    with pytest.raises(UsageError, match="already"):
+        train_style(paintings[1:], output, QUICK, add_to=str(output))
+
+
+def at_step(step, action, monkeypatch):
+    advance, steps = Trainer.advance, []
+
+    def watched(self):
+        steps.append(self.progress.step)
+        if self.progress.step == step and steps.count(step) == 1:
+            action()
+        return advance(self)
+
+    monkeypatch.setattr(Trainer, "advance", watched)
+    return steps
+
+
+def test_a_run_that_dies_continues_from_its_checkpoint(paintings, output, monkeypatch):
+    def die():
+        raise SystemExit
+
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    steps = at_step(2, die, monkeypatch)
+    with pytest.raises(SystemExit):
+        train_style(paintings[:1], output, QUICK)
+    assert not output.exists()
+    train_style(paintings[:1], output, QUICK)
+    assert steps == [0, 1, 2, 2, 3]
+
+
+def test_ctrl_c_leaves_a_style_and_can_be_continued(paintings, output, monkeypatch):
+    steps = at_step(1, lambda: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
+    with pytest.raises(Interrupted) as caught:
+        train_style(paintings[:1], output, QUICK)
+    assert np.argmax(paint(caught.value.partial).mean((0, 1))) == 0
+    train_style(paintings[:1], output, QUICK)
+    assert steps == [0, 1, 2, 3]
+
+
+def test_a_nan_stops_the_run_with_the_last_good_weights(paintings, output, monkeypatch):
+    at_step(2, lambda: monkeypatch.setitem(Cin.weights, "gram", float("nan")), monkeypatch)
+    with pytest.raises(StreamerError, match=r"diverged at step 2.*mine\.partial"):
+        train_style(paintings[:1], output, QUICK)
+    assert np.argmax(paint(output.with_stem("mine.partial")).mean((0, 1))) == 0
+
+
+def test_distillation_moves_towards_its_teacher(output):
+    def distance(steps):
+        train_style(
+            [],
+            output,
+            QUICK | {"steps": steps, "learning_rate": 2e-3},
+            teacher="monet",
+            overwrite=True,
+        )
+        return gap(paint(output), paint("monet"))
+
+    assert distance(50) < distance(1) * 0.8
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "architecture"),
+    [
+        ("adain", ["network.width=16"], "any-painter"),
+        ("mgan", ["critic.layer=relu2_1", "critic.patch=4"], "painter"),
+        ("mgan-paper", ["network.width=4", "crop=64"], "mgan"),
+        ("cyclegan", ["critic.width=8", "network.width=16"], "painter"),
+        ("cyclegan-paper", ["critic.width=8", "network = {width=4, blocks=2}"], "resnet"),
+    ],
+)
+def test_each_method_learns_and_its_file_paints(
+    paintings, output, method, settings, architecture, monkeypatch
+):
+    trainers = []
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 1e9)
+    monkeypatch.setattr(Trainer, "save", lambda self, _: trainers.append(self))
+    settings = QUICK | {"method": method, "steps": 2} | parse_settings(settings)
+    train_style(paintings[:1] if "mgan" in method else paintings, output, settings)
+    style = find_style(output)
+    assert (style.family, style.network.architecture) == (
+        method.removesuffix("-paper"),
+        architecture,
+    )
+    learning = [(n, w) for n, w in trainers[0].model.named_parameters() if w.requires_grad]
+    assert [name for name, weight in learning if weight.grad is None] == []
+    assert gap(paint(output), scene()) > 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ("method=gatys2", "cyclegan"),
+        ("brush=2", "no setting"),
+        ("batch=two", "cannot be"),
+        ("crop=100", "multiple of 8"),
+        ("weights.beauty=1", "no loss"),
+        ("network.depth=3", "not valid"),
+        ("short side", "must be like"),
+    ],
+)
+def test_a_bad_setting_is_named(paintings, output, settings, words):
+    with pytest.raises(UsageError, match=words):
+        train_style(paintings[:1], output, QUICK | parse_settings([settings]))
+    assert list(output.parent.iterdir()) == [paintings[0].parent]
+
+
+def seen_side(critic, channels, side):
+    """How many pixels across one score depends on."""
+    pixels = torch.randn(1, channels, side, side, requires_grad=True)
+    scores = critic(pixels)
+    scores[0, 0, scores.shape[2] // 2, scores.shape[3] // 2].backward()
+    return int(pixels.grad.abs().sum((0, 1, 2)).count_nonzero())
+
+
+def test_the_discriminators_judge_patches_of_their_stated_size():
+    patchgan = PatchGan(8)
+    patchgan.layers = torch.nn.Sequential(
+        *(x for x in patchgan.layers if not isinstance(x, torch.nn.GroupNorm))
+    )
+    assert seen_side(patchgan, 3, 160) == 70
+    assert [seen_side(MarkovianCritic(torch.ones(1, 4, 1, 1), n), 4, 30) for n in (3, 8)] == [3, 8]
+
+
+def test_the_replay_buffer_shows_old_fakes_half_the_time_and_each_once():
+    buffer, random = ReplayBuffer(50), np.random.default_rng(0)
+    shown = buffer.exchange(torch.arange(1050.0)[:, None], random).flatten()[50:]
+    assert (shown < torch.arange(50, 1050)).float().mean() == pytest.approx(0.5, abs=0.05)
+    assert len(shown.unique()) == 1000
+
+
+def test_the_lattice_loss_sees_a_faint_checkerboard_and_not_stripes():
+    torch.manual_seed(0)
+    noise, place = torch.rand(8, 3, 128, 128), torch.arange(128.0)
+    cell = torch.rand(8, 8).repeat(16, 16)
+    clean = lattice_loss(noise)
+    assert lattice_loss(noise + cell / 8) > 5 * clean
+    assert lattice_loss(noise + (place / 1.6).sin()[:, None]) < 1.5 * clean
