@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from streamer.live.sources import DEMO_CLIP
+from streamer.options import DEMO_CLIP
 
 
 def write_clip(path: Path, width: int, height: int, frames: int, rate: int = 25) -> Path:

@@ -21,8 +21,8 @@ import streamer
 from benchmarks.clips import write_clip
 from benchmarks.peers import johnson, microast
 from engines.export import trace_to_onnx
-from engines.runtimes.openvino_cpu import import_openvino
-from streamer.live.sources import DEMO_CLIP
+from engines.runtimes.openvino_cpu import openvino_core
+from streamer.options import DEMO_CLIP
 
 ROUNDS = 3  # ours and the peer take turns, because a machine's speed drifts
 PEER_INPUT = (1, 3, 720, 1280)
@@ -39,7 +39,7 @@ def rate(call: Callable[[], object], seconds: float = 2) -> float:
 
 def on_openvino(network: torch.nn.Module) -> Callable[[], object]:
     """With OpenVINO's own defaults, which are bf16 where the CPU has it."""
-    picture, core = torch.rand(PEER_INPUT), import_openvino().Core()
+    picture, core = torch.rand(PEER_INPUT), openvino_core()
     graph = trace_to_onnx(network, {"picture": picture.numpy()}, ["painted"])
     model = core.compile_model(core.read_model(graph.SerializeToString()), "CPU")
     request = model.create_infer_request()

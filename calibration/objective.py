@@ -86,13 +86,15 @@ class PainterObjective(nn.Module):
         paintings: Tensor,
         random: np.random.Generator,
         taught: Tensor | None = None,
+        whole: Tensor | None = None,
     ) -> Lesson:
         """`paintings` is the one painting, or a crop of another for each group of the batch.
 
         `taught` is the batch as a teacher paints it, which is then followed instead of the source.
+        `whole` is the batch painted, if the caller has done that already.
         """
         photos, grain = batch.photos, batch.grain
-        whole, detail = paint(photos, grain), find_detail(photos)
+        whole, detail = paint(photos, grain) if whole is None else whole, find_detail(photos)
         skin = find_skin(photos, detail) * F.avg_pool2d(batch.people, 2)
         facets, billows = grain[:, FACET_CHANNEL, None], grain[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows

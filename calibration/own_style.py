@@ -19,11 +19,13 @@ from calibration.recipe import Recipe, make_recipe, merged
 from engines.catalogue import any_painting_style
 from engines.errors import UsageError
 from engines.networks import load_network
+from engines.pictures import with_short_side
 from engines.style import Network, Style
 
 PHOTO_FOLDER = Path(__file__).with_name("photos")
 ON_A_GPU = {"batch": 16, "groups": 8, "close_up": 208}
 FINE_TUNING = {"learning_rate": 6e-4, "short_side": 440, "billows": 0.25}
+AVERAGED_PAINTINGS = 48
 VECTOR_ONLY = {"learning_rate": 3e-3, "frozen": True}
 
 
@@ -65,7 +67,10 @@ def own_materials(
     """`name` is for a style that is made from many paintings. `family` is styles to add to."""
     kind, device = method_named(settings["method"]), training_device()
     tuned = kind.shipped_start and "network" not in settings
-    settings = merged((FINE_TUNING if tuned else {}) | (VECTOR_ONLY if family else {}), settings)
+    settings = merged(
+        (FINE_TUNING | kind.usual_recipe if tuned else {}) | (VECTOR_ONLY if family else {}),
+        settings,
+    )
     collection = []
     if teacher:
         examples = paint_pictures(load_network(teacher), torch.tensor(teacher.vector), photos)
@@ -83,6 +88,16 @@ def own_materials(
     start: Sequence[Style] = ()
     if family:
         start = _added_to(family, paintings)
+    elif tuned and collection:
+        side = recipe.styles[0].short_side
+        some = collection[:: len(collection) // AVERAGED_PAINTINGS + 1]
+        each = _encoded(
+            {
+                str(n): np.asarray(with_short_side(Image.fromarray(p), side))
+                for n, p in enumerate(some)
+            }
+        )
+        start = [replace(each[0], name=name, vector=np.mean([s.vector for s in each], 0))]
     elif tuned:
         start = _encoded(paintings)
     return Materials(recipe, photos, device, paintings, collection, start, teacher)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engines.cache import Entry, entry_path, read_entry, write_entry
-from engines.runtimes.openvino_cpu import import_openvino
+from engines.runtimes.openvino_cpu import openvino_core
 
 if TYPE_CHECKING:
     import onnx
@@ -19,7 +19,7 @@ def small_model(key: object, export: "Callable[[], onnx.ModelProto]", threads: i
     path = entry_path(key, suffix=".model")
     if (entry := read_entry(path)) is None:
         write_entry(path, entry := Entry(export().SerializeToString(), {}))
-    core = import_openvino().Core()
+    core = openvino_core()
     settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
     settings["INFERENCE_NUM_THREADS"] = threads
     compiled = core.compile_model(core.read_model(entry.built), "CPU", settings)

@@ -9,7 +9,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from streamer.request import Progress
 
-KNOWN_LENGTH = "{percentage:3.0f}% |{bar}| {n}/{total}, {fps:.0f} fps, {remaining} left"
+KNOWN_LENGTH = "{percentage:3.0f}% |{bar}| {n}/{total} frames, {fps:.0f} fps, {remaining} left"
 UNKNOWN_LENGTH = "{n} frames, {fps:.0f} fps"
 
 

@@ -105,10 +105,8 @@ def test_a_network_of_several_files_takes_any_painting(tmp_path, painting, netwo
 
 def test_importing_calibrates_and_the_engines_agree(tmp_path):
     made_up(foreign.cyclegan, checkpoint := tmp_path / "latest_net_G.pth")
-    assert (
-        run_streamer("import", checkpoint, "-o", output := tmp_path / "a.safetensors").returncode
-        == 0
-    )
+    output = tmp_path / "a.safetensors"
+    assert run_streamer("import", checkpoint, "-o", output).returncode == 0
     style = find_style(output)
     assert (style.name, style.family) == ("a", "cyclegan")
     reference = Stylizer(checkpoint, engine="torch", brush=2)(scene())
@@ -202,7 +200,8 @@ def test_a_damaged_painting_says_so(painting):
 
 
 def test_a_warm_start_with_a_painting_and_a_region_needs_no_torch(clip, painting, tmp_path):
-    call = f"streamer.stylize({str(clip)!r}, 'a.mp4', {str(painting)!r}, only='person', overwrite=True)"
+    arguments = f"{str(clip)!r}, 'a.mp4', {str(painting)!r}"
+    call = f"streamer.stylize({arguments}, only='person', overwrite=True)"
     program = [sys.executable, "-c", f"import sys, streamer; {call}; print('torch' in sys.modules)"]
     assert [subprocess.check_output(program, cwd=tmp_path) for _ in range(2)][1] == b"False\n"
 

@@ -142,3 +142,17 @@ def test_resampling_agrees_with_torch(sizes):
     assert torch.allclose(resample(picture, (rows, columns)), middle, atol=1e-3)
     flat = resample(torch.ones_like(picture), (rows, columns), "lanczos")
     assert torch.allclose(flat, torch.ones_like(middle), atol=1e-5)
+
+
+def test_engines_that_are_freed_out_of_order_leave_ctrl_c_working():
+    program = """
+import gc, os, signal
+from engines.runtimes.openvino_cpu import OpenVinoRuntime
+first, second = OpenVinoRuntime(), OpenVinoRuntime()
+assert first._core is second._core
+del first, second
+gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+os.kill(os.getpid(), signal.SIGINT)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"handled\n"

@@ -78,7 +78,7 @@ def test_a_recording_of_unstated_length_is_painted_to_its_end(tmp_path, name, mu
         (["out.xyz"], 2, ".mp4"),
         (["missing/out.mp4"], 1, "no folder"),
         (["x" * 300 + ".mp4"], 1, "too long"),
-        ([".", "-y"], 2, "not a file"),
+        ([".", "-y"], 2, "end the name"),
     ],
 )
 def test_bad_requests(clip, tmp_path, arguments, status, words):

@@ -141,7 +141,7 @@ def test_the_bare_view_is_never_split_and_the_studio_fits_a_phone(page, still):
         eventually(lambda: gap(shown(page), painted("udnie,mosaic", scene())) < 12)
         page.set_viewport_size({"width": 360, "height": 740})
         page.goto(session.url)
-        expect(page.get_by_role("radio")).to_have_count(13)
+        expect(page.get_by_role("radio")).to_have_count(len(built_in_styles()) + 1)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -192,7 +192,7 @@ def test_a_token_is_needed_once_it_is_set_and_is_never_logged(page, still, monke
         page.goto(session.url)
         expect(page.get_by_text("needs its token")).to_be_visible()
         page.goto(session.url + "#token=a+long+token+%2B+more%2F%26%23")
-        expect(page.get_by_role("radio")).to_have_count(12)
+        expect(page.get_by_role("radio")).to_have_count(len(built_in_styles()))
         eventually(lambda: gap(shown(page), painted("starry-night", scene())) < 15)
         assert "more" not in session.log
 

@@ -33,7 +33,7 @@ from streamer.live.look import settings_path
 from streamer.live.painter import FADE_SECONDS, LivePainter
 from streamer.live.running import make_looks
 from streamer.live.session import Plan, Session
-from streamer.live.targets import Destination, recording
+from streamer.live.targets import Outlet, recording
 from streamer.live.timing import Cadence, Timeline
 from streamer.painting import Painting, Settings
 from streamer.sizes import parse_size
@@ -157,7 +157,7 @@ def test_if_painting_fails_every_output_gets_the_card_and_never_the_camera(
     monkeypatch.setattr(LivePainter, "_build", lambda *_: None)
     seen = []
     spy = SimpleNamespace(write=seen.append, close=lambda: None)
-    session = run_session(clip, [Destination("spy", lambda _: spy)], tmp_path)
+    session = run_session(clip, [Outlet("spy", lambda _: spy)], tmp_path)
     pictures = [session.latest, session.feed.pictures.take() or session.latest]
     pictures += [item for item in seen if isinstance(item, Picture)]
     assert len(pictures) > 10
@@ -192,7 +192,7 @@ def test_a_file_that_holds_a_frame_is_not_taken_for_lost(tmp_path, name):
         pillow_heif.from_pillow(Image.fromarray(scene())).save(tmp_path / name)
     seen = []
     spy = SimpleNamespace(write=seen.append, close=lambda: None)
-    run_session(tmp_path / name, [Destination("spy", lambda _: spy)], tmp_path, 1.5)
+    run_session(tmp_path / name, [Outlet("spy", lambda _: spy)], tmp_path, 1.5)
     assert len(seen) > 15
     assert all(np.ptp(picture.planes[0]) for picture in seen)
 
@@ -211,7 +211,7 @@ def test_settings_saved_by_hand_are_read_and_damaged_ones_are_kept_aside(caplog)
     settings_path().write_text('{"look": {"style": "udnie"}}', encoding="utf-8-sig")
     assert make_looks(None, None, None, {}).present[0].style == "udnie"
     settings_path().write_text('{"look": {"style": "a style file of last time", "mirror": true}}')
-    assert make_looks(None, None, None, {}).present[1].name == "starry-night"
+    assert make_looks(None, None, None, {}).present[1].style.name == "starry-night"
     settings_path().write_text('{"presets": ')
     make_looks(None, None, None, {}).change({"mirror": True})
     assert settings_path().with_suffix(".damaged").read_text() == '{"presets": '

@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from fractions import Fraction
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -37,7 +38,7 @@ def pan(tmp_path_factory):
 def jumps(frames):
     """How much each frame differs from the last, once the camera's pan is taken out."""
     frames = np.array(frames)
-    return [gap(np.roll(a, -2, 1), b) for a, b in zip(frames, frames[1:], strict=False)]
+    return [gap(np.roll(a, -2, 1), b) for a, b in pairwise(frames)]
 
 
 def numbers_of(path, source):

@@ -132,14 +132,9 @@ def test_a_nan_stops_the_run_with_the_last_good_weights(paintings, output, monke
 
 def test_distillation_moves_towards_its_teacher(output):
     def distance(steps):
-        train_style(
-            [],
-            output,
-            QUICK | {"steps": steps, "learning_rate": 2e-3},
-            teacher="monet",
-            overwrite=True,
-        )
-        return gap(paint(output), paint("monet"))
+        settings = QUICK | {"steps": steps, "learning_rate": 2e-3, "weights": {"imitation": 50}}
+        train_style([], output, settings, teacher="udnie", overwrite=True)
+        return gap(paint(output), paint("udnie"))
 
     assert distance(50) < distance(1) * 0.8
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import gap, scene
 
-from engines.catalogue import built_in_styles, find_style
+from engines.catalogue import family_of, find_style
 from engines.layout import Layout, nearest_brush
 from engines.ports import OTHER_STYLE
 from engines.style import read_styles, write_styles
@@ -96,14 +96,14 @@ def test_twelve_styles_switch_between_frames_and_are_unlike_each_other(caplog):
     stylizer, painted = Stylizer(), {}
     stylizer(scene())
     caplog.set_level(logging.INFO)
-    for name in reversed(built_in_styles()):
+    for name in reversed([style.name for style in family_of("udnie")]):
         stylizer.change(name)
         painted[name] = stylizer(scene())
     assert "compiling" not in caplog.text
     assert len(painted) == 12
     assert min(gap(*pair) for pair in combinations(painted.values(), 2)) > 15
     assert gap(painted["udnie"], Stylizer("udnie")(scene())) < 1  # nothing of the style before
-    for one, other in combinations((style.vector for style in built_in_styles().values()), 2):
+    for one, other in combinations((style.vector for style in family_of("udnie")), 2):
         assert np.linalg.norm(one - other) > 3 * OTHER_STYLE * np.linalg.norm(one)
 
 

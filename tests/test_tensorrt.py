@@ -19,13 +19,14 @@ from engines.catalogue import built_in_styles, find_style
 from engines.errors import EngineError
 from engines.graph import FrameGraph
 from engines.layout import Layout
-from engines.networks import ARCHITECTURES
+from engines.networks import ARCHITECTURES, make_generator, stored_network
 from engines.ports import output_name
 from engines.probe import example_inputs, frames_to_inputs, pan
 from engines.runtimes import nvidia
 from engines.runtimes.pycuda_gpu import PyCudaGpu, open_gpu
 from engines.runtimes.tensorrt_gpu import TensorRtRuntime
 from engines.selection import Choice, start_stream
+from engines.style import Style
 from streamer.compiling import compile_engine
 
 tensorrt_rtx = pytest.importorskip("tensorrt_rtx", reason="it has no build for this platform")
@@ -36,7 +37,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Use :DeprecationWarning")  # its
 FRAME = 320, 180, "yuv420"
 LAYOUT = Layout(*FRAME, brush=2)
 CHOICE = Choice("tensorrt", "fp16", "fast", brush=2)
-NETWORKS = list({style.network.digest: style for style in built_in_styles().values()}.values())
+NETWORKS = list(
+    {style.network.architecture: style for style in built_in_styles().values()}.values()
+)
 no_real_gpu = pytest.mark.skipif(nvidia.has_gpu(), reason="this machine has a GPU")
 
 
@@ -68,8 +71,16 @@ def frames(style, count=7):
     return list(frames_to_inputs(style, LAYOUT, pan(LAYOUT, count)))
 
 
-def test_every_architecture_has_a_built_in_style_to_be_built_with():
-    assert {style.network.architecture for style in NETWORKS} == set(ARCHITECTURES)
+@no_real_gpu
+@pytest.mark.parametrize("architecture", sorted(set(ARCHITECTURES) - {"painter", "any-painter"}))
+def test_every_other_architecture_builds_with_all_the_ports(monkeypatch, architecture):
+    monkeypatch.setattr(tensorrt_rtx, "Builder", fake_gpu.Builder)
+    network, layout = make_generator(architecture, {}), Layout(320, 32, "deep", brush=2)
+    style = Style(
+        "", "", "", stored_network(architecture, network), network.neutral_style().numpy()
+    )
+    inputs, _ = fake_gpu.Builder.built.pop(TensorRtRuntime().build(style, layout, "fp16"))
+    assert inputs == {name: (a.shape, a.dtype) for name, a in example_inputs(style, layout).items()}
 
 
 @no_real_gpu

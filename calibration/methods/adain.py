@@ -111,7 +111,9 @@ class Adain(AnyStyleMethod):
         student, start = super()._first_student(), self.materials.start
         if start and not student.network.painting_side:
             vectors = torch.stack([torch.tensor(style.vector) for style in start])
-            network = AnyPainter(student.network.settings["width"], student.network.settings["blocks"])
+            network = AnyPainter(
+                student.network.settings["width"], student.network.settings["blocks"]
+            )
             network.adopt(student.network, vectors)
             return Student(self.architecture, network)
         return student

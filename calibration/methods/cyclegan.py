@@ -1,23 +1,24 @@
 """Zhu's CycleGAN: two generators undo each other, and a PatchGAN judges each one's pictures."""
 
-import copy
+from dataclasses import replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
-from calibration.critics import MarkovianCritic, PatchGan
-from calibration.crops import Tiles, grain_for, shrunk, squares, window
-from calibration.legibility import structure_losses
+from calibration.critics import PatchGan
+from calibration.crops import Tiles, grain_for, squares, window
+from calibration.data import prepared
 from calibration.methods.method import Materials, Method, Student
 from calibration.objective import Lesson, judged_corner, judged_side
 from calibration.recipe import StyleRecipe
-from calibration.regions import find_detail, find_skin
-from calibration.steadiness import Repainting, lattice_loss
+from calibration.scenes import Batch
+from calibration.steadiness import Paint
+from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 
 REPLAYED = 50
-JUDGED_PATCHES = {"relu3_1": 6, "relu4_3": 3}  # their sides, in features
 
 
 class ReplayBuffer:
@@ -39,109 +40,79 @@ class ReplayBuffer:
         return torch.stack(shown)
 
 
-class TranslationMethod(Method):
+class PaperCycleGan(Method):
     """Learns from two sets of pictures with no pairs: the photographs, and the collection."""
 
-    learns_collection = True
-    usual_recipe = {"batch": 1, "crop": 168, "learning_rate": 6e-4, "short_side": 320}
+    family, architecture, learns_collection = "cyclegan", "resnet", True
+    usual_recipe = {"batch": 1, "crop": 168, "learning_rate": 6e-4, "short_side": 340}
+    # The paper's 10 and 5 are for pixels from -1 to 1, and these are from 0 to 1.
+    weights = {"adversarial": 1.0, "cycle": 20.0, "identity": 10.0}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
-        side = self.recipe.styles[0].short_side
-        self._tile = tile = min(side, *(min(p.shape[:2]) for p in materials.many_paintings()))
-        self._zoom = side / tile
-        tiles = [
-            square
-            for painting in materials.collection
-            for square in squares(shrunk(painting, tile), tile)
-        ]
+        collection, side = materials.many_paintings(), self.recipe.styles[0].short_side
+        tile = min(side, int(np.median([min(painting.shape[:2]) for painting in collection])))
+        look = replace(self.recipe.styles[0], short_side=tile)
+        tiles = [s for p in collection for s in squares(prepared(Image.fromarray(p), look), tile)]
         self._tiles = Tiles(tiles, materials.device)
-
-    def _paintings(self, count: int) -> Tensor:
-        span = self.recipe.crop / self._zoom / self._tile
-        return self._tiles.crops(count, self.recipe.crop, (0.87 * span, 1.13 * span), 4)
-
-
-class CycleGan(TranslationMethod):
-    """The real-time painter also answers to discriminators on VGG features.
-
-    Against a PatchGAN alone, so small a generator only tints the photograph.
-    """
-
-    family = "cyclegan"
-    network_settings = {"width": 96, "versatile": True}
-    weights = {
-        "adversarial": 0.5,
-        "marks": 0.8,
-        "cycle": 4.0,
-        "identity": 0.3,
-        "steadiness": 6.0,
-        "lattice": 0.3,
-        "face": 3.0,
-    }
-
-    def __init__(self, materials: Materials) -> None:
-        super().__init__(materials)
-        self.student.back = self._back = Student(
-            self.student.architecture, copy.deepcopy(self.student.network)
-        )
-        self._back.vectors["photo"] = (
-            self.vector(self.student, self.recipe.styles[0]).detach().clone()
-        )
+        self.student.back = self._back = Student(*self._new_generator())
+        self._back.vectors["photo"] = self._back.network.neutral_style()
         self._critics = [PatchGan(**self.recipe.critic) for _ in range(2)]
         self.objectives.update({"paintings": self._critics[0], "photos": self._critics[1]})
         self._buffers = ReplayBuffer(), ReplayBuffer()
-        self._judges: dict[str, MarkovianCritic] = {}
-        if (self.weights | self.recipe.styles[0].weights)["marks"]:
-            sample = materials.vgg(self._paintings(8), max(JUDGED_PATCHES))
-            self._judges = {
-                name: MarkovianCritic(sample[name], side) for name, side in JUDGED_PATCHES.items()
-            }
-            self.objectives.update(self._judges)
 
-    def _marks(self, real: Tensor, painted: Tensor) -> tuple[Tensor, Tensor]:
-        """The painter's loss, and the discriminators' own."""
-        loss, own = real.new_zeros(2)
-        if self._judges:
-            theirs, ours = (self.materials.vgg(x, max(self._judges)) for x in (real, painted))
-            for layer, judge in self._judges.items():
-                loss = loss + judge.painter_loss(ours[layer])
-                own = own + judge.own_loss(theirs[layer], ours[layer])
-        return loss, own
+    def _paintings(self, count: int, side: int) -> Tensor:
+        span = side / self.recipe.styles[0].short_side
+        return self._tiles.crops(count, side, (0.87 * span, 1.13 * span), 4)
+
+    def _more(
+        self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
+    ) -> Lesson:
+        return {}, painted.new_zeros(())
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
-        batch, paintings = self.materials.batch(), self._paintings(self.recipe.batch)
+        batch = self.materials.batch()
         paint, unpaint = self.student.painter(style.name), self._back.painter("photo")
-        photos, grain = batch.photos, torch.cat([batch.grain, grain_for(paintings)])
-        both = torch.cat([photos, paintings])
+        photos, paintings = batch.photos, self._paintings(self.recipe.batch, self.recipe.crop)
+        both, grain = torch.cat([photos, paintings]), torch.cat([batch.grain, grain_for(paintings)])
         painted, same_paintings = paint(both, grain).chunk(2)
         same_photos, unpainted = unpaint(both, grain).chunk(2)
         photo_grain, painting_grain = grain.chunk(2)
         cycled = torch.cat([unpaint(painted, photo_grain), paint(unpainted, painting_grain)])
 
-        (top, left), side = judged_corner(random), judged_side(self.recipe)
-        marks, own = self._marks(*(window(x, top, left, side) for x in (paintings, painted)))
-        adversarial = torch.zeros_like(marks)
-        pairs = (paintings, painted), (photos, unpainted)
+        losses, own = self._more(paint, batch, painted, random)
+        losses["cycle"] = 2 * F.l1_loss(cycled, both)
+        losses["identity"] = F.l1_loss(same_photos, photos) + F.l1_loss(same_paintings, paintings)
+        losses["adversarial"] = torch.zeros_like(own)
+        corner, pairs = judged_corner(random), ((paintings, painted), (photos, unpainted))
         for critic, buffer, pair in zip(self._critics, self._buffers, pairs, strict=True):
-            real, fake = (window(pictures, top, left, side) for pictures in pair)
-            adversarial = adversarial + critic.painter_loss(fake)
+            real, fake = (window(pictures, *corner, judged_side(self.recipe)) for pictures in pair)
+            losses["adversarial"] = losses["adversarial"] + critic.painter_loss(fake)
             own = own + critic.own_loss(real, buffer.exchange(fake, random)) / 2
-        skin = find_skin(photos, find_detail(photos)) * F.avg_pool2d(batch.people, 2)
-        some = slice(None, None, 2)
-        again = Repainting(paint, photos[some], painted[some], random)
-        return {
-            "adversarial": adversarial,
-            "marks": marks,
-            "cycle": 2 * F.l1_loss(cycled, both),
-            "identity": F.l1_loss(same_photos, photos) + F.l1_loss(same_paintings, paintings),
-            "steadiness": again.steadiness_loss(photo_grain[some]),
-            "lattice": lattice_loss(window(painted, top, left, side)),
-            "face": structure_losses(painted, photos, skin)[1],
-        }, own
+        return losses, own
 
 
-class PaperCycleGan(CycleGan):
-    architecture, network_settings = "resnet", {}
-    # The paper's 10 and 5 are for pixels from -1 to 1, and these are from 0 to 1.
-    weights = dict.fromkeys(CycleGan.weights, 0.0) | {"adversarial": 1, "cycle": 20, "identity": 10}
+class CycleGan(PaperCycleGan):
+    """The real-time painter also answers to the losses of the other built-in styles.
+
+    Against the PatchGANs alone, so small a generator only tints the photograph.
+    """
+
+    architecture, shipped_start = "painter", True
+    network_settings = {"width": 64, "versatile": True}
+    weights = WEIGHTS | {"adversarial": 0.1, "cycle": 0.6, "identity": 0.3}
+    weights |= {"palette": 0.5, "gram": 0.2, "hue": 0.25, "content": 0.1, "structure": 0.2}
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        samples = self._paintings(2 * TARGET_CROPS, judged_side(self.recipe))
+        self._likeness = TextureObjective(
+            self.recipe, self.recipe.styles[0], materials.vgg, samples
+        )
+        self.objectives["likeness"] = self._likeness
+
+    def _more(
+        self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
+    ) -> Lesson:
+        side_by_side = torch.cat(self._paintings(4, self.recipe.crop).unbind(), 2)[None]
+        return self._likeness(paint, batch, side_by_side, random, whole=painted)

@@ -63,4 +63,6 @@ class PaletteReader(nn.Module):
         knots = (pixels @ self.means).float()
         strays = (pixels - knots @ self.shares).float()
         directions = strays @ whitened(strays[..., None])[:, 1:, :, 0].transpose(1, 2)
-        return torch.cat([knots, directions.float() / SAMPLED_SIDE**2], 2).reshape(-1, 2, PALETTE_WIDTH)
+        return torch.cat([knots, directions.float() / SAMPLED_SIDE**2], 2).reshape(
+            -1, 2, PALETTE_WIDTH
+        )

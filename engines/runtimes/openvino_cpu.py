@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,20 @@ def import_openvino() -> Any:
     return openvino
 
 
+@cache
+def openvino_core() -> Any:
+    """One for the whole process.
+
+    Each core swaps in a signal stack of its own. Destroyed out of order, they leave a freed one in
+    place, and the next Ctrl-C is a segmentation fault.
+    """
+    return import_openvino().Core()
+
+
 class OpenVinoRuntime(Runtime):
     def __init__(self) -> None:
         self._ov = openvino = import_openvino()
-        self._core = openvino.Core()
+        self._core = openvino_core()
         offered = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precisions = tuple(
             name for name in ("int8", "bf16", "fp32") if name.upper() in offered
