@@ -58,6 +58,7 @@ def prepared(picture: Image.Image, style: StyleRecipe) -> np.ndarray:
     picture = with_short_side(picture.crop((left, top, right, bottom)), style.short_side)
     picture = picture.filter(ImageFilter.GaussianBlur(style.soften))
     picture = ImageEnhance.Color(picture).enhance(style.saturation)
+    picture = ImageEnhance.Brightness(picture).enhance(style.brightness)
     return np.asarray(ImageEnhance.Contrast(picture).enhance(style.contrast))
 
 

@@ -26,6 +26,7 @@ class StyleRecipe:
     skin: tuple[int, int, int] | None = None  # a colour of the painting that suits faces
     saturation: float = 1.0
     contrast: float = 1.0
+    brightness: float = 1.0
     soften: float = 0.0  # a blur, in pixels, that takes out canvas weave and JPEG noise
     weights: dict[str, float] = field(default_factory=dict)  # where not the method's own
 

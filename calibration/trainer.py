@@ -101,4 +101,5 @@ class Trainer:
     def styles(self) -> list[Style]:
         """The styles as they are now, calibrated for INT8."""
         with torch.no_grad():
-            return self.method.calibrated(self.method.styles(self.average), self.average)
+            student = self.method.finished(self.average)
+            return self.method.calibrated(self.method.styles(student), student)

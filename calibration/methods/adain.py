@@ -1,5 +1,6 @@
 """Adaptive instance normalisation: a painter and an encoder that learn from many paintings."""
 
+import copy
 from typing import cast
 
 import cv2
@@ -23,6 +24,7 @@ from engines.style import Style
 TILE = 256
 PATTERN_SHARE = 0.14
 CALIBRATED_PAINTINGS = 48
+BOLDNESS = 1.3  # an encoder that is unsure of a painting hedges towards the average style
 
 
 def _tiles(painting: np.ndarray) -> list[np.ndarray]:
@@ -116,6 +118,12 @@ class Adain(AnyStyleMethod):
             )
             network.adopt(student.network, vectors)
             return Student(self.architecture, network)
+        return student
+
+    def finished(self, student: Student) -> Student:
+        student = copy.deepcopy(student)
+        usual = encoded(student, self._paintings.draw(CALIBRATED_PAINTINGS, TILE)).mean(0)
+        cast(AnyPainter, student.network).embolden(usual, BOLDNESS)
         return student
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:

@@ -100,8 +100,10 @@ class CycleGan(PaperCycleGan):
 
     architecture, shipped_start = "painter", True
     network_settings = {"width": 64, "versatile": True}
-    weights = WEIGHTS | {"adversarial": 0.1, "cycle": 0.6, "identity": 0.3}
-    weights |= {"palette": 0.5, "gram": 0.2, "hue": 0.25, "content": 0.1, "structure": 0.2}
+    weights = WEIGHTS | {"adversarial": 0.12, "cycle": 0.4, "identity": 0.2, "hue": 0.06}
+    # A whole collection's Gram matrices and palette, matched in every crop, come out as speckle.
+    weights |= {"shapes": 1.5, "texture": 0.5, "gram": 0.0, "palette": 0.3, "motif": 2.0}
+    weights |= {"content": 0.08, "structure": 0.15, "face": 1.0, "steadiness": 1.2}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

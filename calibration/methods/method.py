@@ -131,6 +131,10 @@ class Method(ABC):
     @abstractmethod
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson: ...
 
+    def finished(self, student: Student) -> Student:
+        """What is saved. `student` itself must be left to go on learning."""
+        return student
+
     def vector(self, student: Student, style: StyleRecipe) -> Tensor:
         return student.vectors[slot(style.name)]
 

@@ -79,3 +79,12 @@ class AnyPainter(Painter, AnyStyleGenerator):
         usual = changes.mean(0)
         self.encoder.changes.bias.copy_(usual.flatten())
         self.encoder.prototypes.weight[:, : len(changes)] = (changes - usual).flatten(1).T
+
+    @torch.no_grad()
+    def embolden(self, usual: Tensor, times: float) -> None:
+        """Put every painting so many `times` as far from the `usual` style vector."""
+        encoder = self.encoder
+        for parameter in (*encoder.changes.parameters(), encoder.prototypes.weight):
+            parameter.mul_(times)
+        change = (usual - self.neutral_style().to(usual))[:, :-PALETTE_WIDTH]
+        encoder.changes.bias.add_((1 - times) * change.flatten())
