@@ -69,3 +69,19 @@ def johnson() -> nn.Module:
         _rectified(normed(64, 32)),
         _conv(32, 3, 9),
     )
+
+
+def fast_neural_style_weights() -> dict[str, Tensor]:
+    """Johnson's network under the keys of PyTorch's example."""
+    blocks = [(f"res{n}.conv{k}", f"res{n}.in{k}") for n in range(1, 6) for k in (1, 2)]
+    layers = [*((f"conv{n}", f"in{n}") for n in (1, 2, 3)), *blocks]
+    layers += [("deconv1", "in4"), ("deconv2", "in5")]
+    names = [
+        *(name for conv, norm in layers for name in (f"{conv}.conv2d", norm)),
+        "deconv3.conv2d",
+    ]
+    keys = [f"{name}.{kind}" for name in names for kind in ("weight", "bias")]
+    weights = dict(zip(keys, johnson().state_dict().values(), strict=True))
+    weights["deconv3.conv2d.weight"] *= 40  # its pixels run to 255
+    weights["deconv3.conv2d.bias"] += 128
+    return weights

@@ -19,8 +19,9 @@ import torch
 
 import streamer
 from benchmarks.clips import write_clip
-from benchmarks.peers import johnson, microast
+from benchmarks.peers import fast_neural_style_weights, johnson, microast
 from engines.export import trace_to_onnx
+from engines.probe import PHOTOGRAPH
 from engines.runtimes.openvino_cpu import openvino_core
 from streamer.options import DEMO_CLIP
 
@@ -85,6 +86,39 @@ def compare_with_peers(clip: Path, folder: Path) -> None:
     show("720p command against MicroAST", ours / theirs, "times")
 
 
+def time_features(clip: Path, folder: Path) -> None:
+    """The default takes a turn now and then, to show the machine's drift."""
+    checkpoint = folder / "johnson.pth"
+    torch.save(fast_neural_style_weights(), checkpoint)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "streamer",
+            "import",
+            checkpoint,
+            "-o",
+            checkpoint.with_suffix(".safetensors"),
+        ],
+        check=True,
+    )
+    features = {
+        "any painting": f"--style={PHOTOGRAPH}",
+        "wheat-field": "--style=wheat-field",
+        "monet": "--style=monet",
+        "--only person": "--only=person",
+        "two styles": "--background-style=udnie",
+        "Johnson's checkpoint": f"--style={checkpoint}",
+        "Johnson's checkpoint, imported": f"--style={checkpoint.with_suffix('.safetensors')}",
+    }
+    for number, (name, option) in enumerate(features.items()):
+        if number % 3 == 0:
+            show("720p command, the default", run_command(clip, folder)["fps"], "fps")
+        run_command(clip, folder, option, "--duration=0.04")  # compiles
+        slow = ["--duration=4"] if "Johnson" in name else []
+        show(f"720p command, {name}", run_command(clip, folder, option, *slow)["fps"], "fps")
+
+
 def time_options(clip: Path, folder: Path) -> None:
     """On a shorter clip, so the default is timed again."""
     for option in "--quality=fast", "--brush=2", "--brush=0.5", "--quality=best":
@@ -100,7 +134,8 @@ def main() -> None:
         hd = write_clip(folder / "720p.mp4", 1280, 720, 600)
         show("720p first frame, cold", run_command(DEMO_CLIP, folder)["first_frame_s"], "s")
         compare_with_peers(hd, folder)
-        time_options(write_clip(folder / "short.mp4", 1280, 720, 200), folder)
+        time_options(brief := write_clip(folder / "short.mp4", 1280, 720, 200), folder)
+        time_features(brief, folder)
 
         short, long = (write_clip(folder / f"{n}.mp4", 1920, 1080, n) for n in (260, 2600))
         show("1080p first frame, cold", run_command(short, folder)["first_frame_s"], "s")

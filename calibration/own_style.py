@@ -24,7 +24,9 @@ from engines.style import Network, Style
 
 PHOTO_FOLDER = Path(__file__).with_name("photos")
 ON_A_GPU = {"batch": 16, "groups": 8, "close_up": 208}
-FINE_TUNING = {"learning_rate": 6e-4, "short_side": 440, "billows": 0.25}
+# The contrast makes up for what smoothing and enlarging take away.
+FINE_TUNING = {"learning_rate": 6e-4, "short_side": 480, "billows": 0.25, "contrast": 1.15}
+BOLD_MARKS = {"weights": {"gram": 1.5, "shapes": 1.9, "motif": 3, "face": 2.5}}
 AVERAGED_PAINTINGS = 48
 VECTOR_ONLY = {"learning_rate": 3e-3, "frozen": True}
 
@@ -71,6 +73,8 @@ def own_materials(
         (FINE_TUNING | kind.usual_recipe if tuned else {}) | (VECTOR_ONLY if family else {}),
         settings,
     )
+    if settings["method"] == "cin":
+        settings = merged(BOLD_MARKS, settings)
     collection = []
     if teacher:
         examples = paint_pictures(load_network(teacher), torch.tensor(teacher.vector), photos)

@@ -55,7 +55,9 @@ def main() -> None:
     )
     for name, style in built_in_styles().items():
         painted = [paint(source, name) for source in sources]
-        page.append(section(f"`{name}`", f"After {style.credit}.", name, row(painted)))
+        page.append(
+            section(f"`{name}`", f"`{style.family}`, after {style.credit}.", name, row(painted))
+        )
         faces.append(painted[0])
         painted[0].crop(FACE).resize((160, 160)).save(THUMBNAIL_FOLDER / f"{name}.jpg", quality=85)
 
@@ -76,7 +78,7 @@ def main() -> None:
     text = "`--quality fast` and `best`: part of a 720p frame, at full size."
     page.append(section("Quality", text, "quality", np.hstack(close)))
     (DOCS / "gallery.md").write_text("\n".join(page), encoding="utf-8")
-    sheet = np.vstack([row(faces[:6], 300), row(faces[6:], 300)])
+    sheet = np.vstack([row(faces[first : first + 5], 300) for first in range(0, len(faces), 5)])
     Image.fromarray(sheet).save(DOCS / "styles.jpg", quality=85)
 
 

@@ -29,7 +29,7 @@ _WITH_SHARE = re.compile(r"(?P<name>.+):\s*(?P<share>-?(\d+\.?\d*|\.\d+))\s*(?P<
 
 @cache
 def built_in_styles() -> dict[str, Style]:
-    files = sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"))
+    files = sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"), key=lambda p: (p.stem != "built-in", p))
     return {style.name: style for path in files for style in read_styles(path)}
 
 
