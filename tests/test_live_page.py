@@ -84,9 +84,8 @@ def test_every_control_works_by_keyboard_and_is_remembered(page, still, tmp_path
     with live(still, "--recordings", tmp_path / "films") as session:
         page.goto(session.url)
         expect(page.locator("#fps")).to_have_text(re.compile(r"[1-9]\d*"))
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == len(
-            built_in_styles()
-        )
+        loaded = "[...document.images].filter(i => i.naturalWidth).length"
+        eventually(lambda: page.evaluate(loaded) == len(built_in_styles()))
         page.keyboard.press("Tab")
         page.keyboard.press("ArrowRight")
         page.keyboard.press("]")

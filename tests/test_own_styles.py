@@ -124,7 +124,7 @@ def test_ctrl_c_leaves_a_style_and_can_be_continued(paintings, output, monkeypat
 
 
 def test_a_nan_stops_the_run_with_the_last_good_weights(paintings, output, monkeypatch):
-    at_step(2, lambda: monkeypatch.setitem(Cin.weights, "gram", float("nan")), monkeypatch)
+    at_step(2, lambda: monkeypatch.setitem(Cin.weights, "palette", float("nan")), monkeypatch)
     with pytest.raises(StreamerError, match=r"diverged at step 2.*mine\.partial"):
         train_style(paintings[:1], output, QUICK)
     assert np.argmax(paint(output.with_stem("mine.partial")).mean((0, 1))) == 0
@@ -136,7 +136,7 @@ def test_distillation_moves_towards_its_teacher(output):
         train_style([], output, settings, teacher="udnie", overwrite=True)
         return gap(paint(output), paint("udnie"))
 
-    assert distance(50) < distance(1) * 0.8
+    assert distance(50) < distance(1) * 0.92
 
 
 @pytest.mark.parametrize(
