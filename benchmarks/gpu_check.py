@@ -14,7 +14,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import torch
 
 from benchmarks.peers import johnson
+from calibration.timing import measure
 from engines.analysis import Analyser
 from engines.catalogue import DEFAULT_STYLE, find_style
 from engines.check import check_stream
@@ -50,14 +51,7 @@ Result = dict[str, Any]
 
 def rate(results: Iterable[object]) -> float:
     """Of an endless supply."""
-    supply = iter(results)
-    for _ in islice(supply, 3):
-        pass
-    started, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - started) < SECONDS_PER_TIMING:
-        next(supply)
-        count += 1
-    return round(count / elapsed, 1)
+    return round(measure(iter(results).__next__, SECONDS_PER_TIMING).fps, 1)
 
 
 def check_engine(name: str, precision: str, quality: str) -> Result:

@@ -19,7 +19,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 from websockets.sync.client import connect
 
-from benchmarks.clips import write_clip
+from streamer.offline.bench.clips import write_clip
 
 PARTS = 6  # of the run, each reported on a line
 STYLE_SECONDS = 5  # between changes of style

@@ -18,11 +18,12 @@ import av
 import torch
 
 import streamer
-from benchmarks.clips import write_clip
 from benchmarks.peers import fast_neural_style_weights, johnson, microast
+from calibration.timing import measure
 from engines.export import trace_to_onnx
 from engines.probe import PHOTOGRAPH
 from engines.runtimes.openvino_cpu import openvino_core
+from streamer.offline.bench.clips import write_clip
 from streamer.options import DEMO_CLIP
 
 ROUNDS = 3  # ours and the peer take turns, because a machine's speed drifts
@@ -30,12 +31,7 @@ PEER_INPUT = (1, 3, 720, 1280)
 
 
 def rate(call: Callable[[], object], seconds: float = 2) -> float:
-    call()
-    started, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - started) < seconds:
-        call()
-        calls += 1
-    return calls / elapsed
+    return measure(call, seconds).fps
 
 
 def on_openvino(network: torch.nn.Module) -> Callable[[], object]:

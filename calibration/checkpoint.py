@@ -30,7 +30,8 @@ def save_checkpoint(path: Path, model: nn.Module, progress: Progress) -> None:
     }
     metadata = {"format_version": FORMAT_VERSION, **vars(progress)}
     content = save(
-        {name: tensor.cpu().contiguous() for name, tensor in tensors.items()},
+        # Copies, because safetensors refuses the layers that two generators share.
+        {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()},
         {key: str(value) for key, value in metadata.items()},
     )
     write_whole(path, content)

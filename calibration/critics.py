@@ -26,19 +26,19 @@ class Critic(nn.Module):
         yield
         self.requires_grad_(True)
 
-    def _scores(self, pictures: Tensor, *conditions: Tensor) -> Tensor:
+    def scores(self, pictures: Tensor, *conditions: Tensor) -> Tensor:
         with mixed_precision(pictures.device):
             return self(pictures.contiguous(memory_format=torch.channels_last), *conditions).float()
 
     def own_loss(self, real: Tensor, painted: Tensor, *conditions: Tensor) -> Tensor:
         """`conditions` are for the real pictures, then the painted ones."""
-        scores = self._scores(torch.cat([real, painted.detach()]), *conditions)
+        scores = self.scores(torch.cat([real, painted.detach()]), *conditions)
         real_errors = self._errors(scores[: len(real)], real=True)
         return real_errors.mean() + self._errors(scores[len(real) :], real=False).mean()
 
     def painter_loss(self, painted: Tensor, *conditions: Tensor) -> Tensor:
         with self.frozen():
-            return self._painter_errors(self._scores(painted, *conditions)).mean()
+            return self._painter_errors(self.scores(painted, *conditions)).mean()
 
 
 class StrokeCritic(Critic):
@@ -88,8 +88,13 @@ class MarkovianCritic(Critic):
         return self.layers(features * self._gain)
 
 
-class PatchGan(Critic):
-    """Isola's discriminator of 70×70 patches, with a least-squares loss."""
+class LeastSquares(Critic):
+    def _errors(self, scores: Tensor, real: bool) -> Tensor:
+        return (scores - float(real)).square()
+
+
+class PatchGan(LeastSquares):
+    """Isola's discriminator of 70×70 patches."""
 
     def __init__(self, width: int = 64, channels: int = 3) -> None:
         super().__init__()
@@ -99,9 +104,6 @@ class PatchGan(Critic):
             self.layers.append(nn.Conv2d(times * width, wider, 4, stride, 1))
             self.layers.extend([nn.GroupNorm(wider, wider, affine=False), nn.LeakyReLU(0.2)])
         self.layers.append(nn.Conv2d(8 * width, 1, 4, 1, 1))
-
-    def _errors(self, scores: Tensor, real: bool) -> Tensor:
-        return (scores - float(real)).square()
 
     def forward(self, rgb: Tensor) -> Tensor:
         return self.layers(rgb * 2 - 1)

@@ -1,21 +1,39 @@
 """The Fréchet Inception distance between two sets of pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from calibration.crops import to_batch
-from calibration.inception import Inception
+from calibration.hardware import fast_dtype, training_device
+from calibration.inception import pretrained
+from engines.networks.published.inception import Inception
 
-BATCH = 8
+SIDE, BATCH = 299, 8
 
 
-def features_of(pictures: Sequence[np.ndarray], inception: Inception) -> Tensor:
-    """They must be of one size."""
-    batches = (pictures[start : start + BATCH] for start in range(0, len(pictures), BATCH))
-    return torch.cat([inception(to_batch(batch) / 255) for batch in batches])
+class FidFeatures:
+    """Gathers 2,048 numbers for each picture, which may be of any size."""
+
+    def __init__(self) -> None:
+        self._kind = training_device(), fast_dtype(training_device())
+        self._inception = pretrained(Inception()).to(*self._kind)
+        self._inception.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def __call__(self, pictures: Iterable[np.ndarray]) -> Tensor:
+        resized = (
+            F.interpolate(to_batch([picture]) / 255, SIDE, mode="bilinear", antialias=True)
+            for picture in pictures
+        )
+        rows = []
+        while batch := list(islice(resized, BATCH)):
+            rgb = torch.cat(batch).to(*self._kind, memory_format=torch.channels_last)
+            rows.append(self._inception(rgb).cpu())
+        return torch.cat(rows)
 
 
 def frechet_distance(ours: Tensor, theirs: Tensor) -> float:

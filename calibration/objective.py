@@ -10,7 +10,7 @@ from calibration.recipe import Recipe, StyleRecipe
 from calibration.regions import find_detail, find_skin, shaded
 from calibration.scenes import Batch
 from calibration.steadiness import Paint, Repainting, lattice_loss
-from calibration.vgg import Vgg16
+from calibration.vgg import Vgg
 from engines.grain import BILLOW_CHANNEL, FACET_CHANNEL
 from engines.layout import MARGIN
 
@@ -52,7 +52,7 @@ def judged_corner(random: np.random.Generator) -> tuple[int, int]:
 class PainterObjective(nn.Module):
     """A subclass adds the likeness."""
 
-    def __init__(self, recipe: Recipe, style: StyleRecipe, vgg: Vgg16) -> None:
+    def __init__(self, recipe: Recipe, style: StyleRecipe, vgg: Vgg) -> None:
         super().__init__()
         self._recipe, self._style, self._side = recipe, style, judged_side(recipe)
         self._vgg = vgg.forward  # not a submodule: it is shared, and not for checkpoints

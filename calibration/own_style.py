@@ -16,6 +16,7 @@ from calibration.methods import method_named
 from calibration.methods.method import Materials, Method
 from calibration.preview import paint_pictures
 from calibration.recipe import Recipe, make_recipe, merged
+from calibration.vgg import has_vgg19
 from engines.catalogue import any_painting_style
 from engines.errors import UsageError
 from engines.networks import load_network
@@ -23,10 +24,9 @@ from engines.pictures import with_short_side
 from engines.style import Network, Style
 
 PHOTO_FOLDER = Path(__file__).with_name("photos")
-ON_A_GPU = {"batch": 16, "groups": 8, "close_up": 208}
 # The contrast makes up for what smoothing and enlarging take away.
 FINE_TUNING = {"learning_rate": 6e-4, "short_side": 480, "billows": 0.25, "contrast": 1.15}
-BOLD_MARKS = {"weights": {"gram": 1.5, "shapes": 1.9, "motif": 3, "face": 2.5}}
+MAX_STYLES = 32  # each has a critic, and a share of the time
 AVERAGED_PAINTINGS = 48
 VECTOR_ONLY = {"learning_rate": 3e-3, "frozen": True}
 
@@ -50,8 +50,10 @@ def _added_to(family: Sequence[Style], paintings: Pictures) -> list[Style]:
 
 def _recipe(kind: type[Method], names: Sequence[str], settings: Mapping[str, Any]) -> Recipe:
     table = dict(kind.usual_recipe)
+    if kind.prefers_vgg19 and "vgg19" not in settings:
+        table["vgg19"] = has_vgg19()
     if training_device().type == "cuda":
-        table |= ON_A_GPU
+        table |= kind.gpu_recipe
     elif len(names) > 1:
         table["styles_per_step"] = min(torch.get_num_threads(), len(names))
     return make_recipe(merged(table, settings), {name: {} for name in names})
@@ -65,16 +67,19 @@ def own_materials(
     *,
     teacher: Style | None = None,
     family: Sequence[Style] = (),
+    small: bool = False,
 ) -> Materials:
     """`name` is for a style that is made from many paintings. `family` is styles to add to."""
     kind, device = method_named(settings["method"]), training_device()
+    if small:
+        settings = merged(kind.small_recipe, settings)
+    if len(paintings) > MAX_STYLES and not kind.learns_collection:
+        raise UsageError(f"one run learns at most {MAX_STYLES} paintings; for more, use adain")
     tuned = kind.shipped_start and "network" not in settings
     settings = merged(
         (FINE_TUNING | kind.usual_recipe if tuned else {}) | (VECTOR_ONLY if family else {}),
         settings,
     )
-    if settings["method"] == "cin":
-        settings = merged(BOLD_MARKS, settings)
     collection = []
     if teacher:
         examples = paint_pictures(load_network(teacher), torch.tensor(teacher.vector), photos)
@@ -110,6 +115,7 @@ def own_materials(
 def fingerprint_parts(materials: Materials) -> list[object]:
     """All that a checkpoint depends on. More time or more steps only carry it further."""
     pictures = [*materials.photos.values(), *materials.paintings.values(), *materials.collection]
+    pictures += materials.labels.values()
     styles = [*materials.start, *filter(None, [materials.teacher])]
     return [
         replace(materials.recipe, steps=1, minutes=1),

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 
 from calibration.data import read_collection, read_photos
 from calibration.recipe import Recipe
-from calibration.vgg import read_vgg_weights
+from calibration.vgg import TRAINING_STAGES, read_vgg_weights
 
 
 def _made_way_for(path: Path) -> Path:
@@ -28,5 +28,8 @@ def pack(recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, folder
             Image.fromarray(painting).save(copy, "webp", quality=90)
     for name in named:
         shutil.copyfile(paintings / name, _made_way_for(folder / "paintings" / name))
-    weights = {name: weight.half() for name, weight in read_vgg_weights(vgg).items()}
+    weights = {
+        name: weight.half()
+        for name, weight in read_vgg_weights(vgg, stages=TRAINING_STAGES).items()
+    }
     save_file(weights, folder / "vgg16.safetensors")

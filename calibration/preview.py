@@ -35,7 +35,7 @@ def paint_pictures(
 @torch.no_grad()
 def preview(trainer: Trainer) -> Image.Image:
     """A row for each style."""
-    method, student = trainer.method, trainer.average
+    method, student = trainer.method, trainer.average.eval()
     vectors = [method.vector(student, style) for style in trainer.recipe.styles[:MAX_ROWS]]
-    rows = [paint_pictures(student.network, v, method.materials.photos) for v in vectors]
+    rows = [paint_pictures(student.network, v, method.shown()) for v in vectors]
     return Image.fromarray(np.vstack(rows))

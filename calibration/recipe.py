@@ -45,6 +45,8 @@ class Recipe:
     close_up: int = 104  # the side of the part of a crop that VGG sees at full size
     seed: int = 0
     frozen: bool = False  # only the vectors learn, and the network stays as it started
+    members: int = 4  # of a council
+    vgg19: bool = False  # instead of VGG16
     portraits: tuple[str, ...] = ()  # photographs of faces, named without their extensions
     collection: tuple[str, ...] = ()  # patterns of paintings, for methods that learn from many
     held_out: tuple[str, ...] = ()  # patterns of those to leave out

@@ -10,7 +10,7 @@ from calibration.crops import painting_crops, random_window
 from calibration.losses import MotifLoss, TextureLoss, palette_loss
 from calibration.objective import Features, Lesson, Losses, PainterObjective
 from calibration.recipe import Recipe, StyleRecipe
-from calibration.vgg import Vgg16
+from calibration.vgg import Vgg
 
 WEIGHTS = {"shapes": 1.5, "texture": 0.6, "gram": 0.5, "motif": 4.0, "critic": 0.12}
 WEIGHTS |= objective.WEIGHTS
@@ -28,7 +28,7 @@ class TextureObjective(PainterObjective):
         self,
         recipe: Recipe,
         style: StyleRecipe,
-        vgg: Vgg16,
+        vgg: Vgg,
         samples: Tensor,
         *,
         any_painting: bool = False,

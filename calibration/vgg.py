@@ -1,5 +1,8 @@
-"""VGG16's features, the measure of texture in the style losses."""
+"""VGG's features, the measure of texture in the style losses."""
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, chain
 from pathlib import Path
 
 import torch
@@ -9,32 +12,66 @@ from torch import Tensor, nn
 
 from calibration.hardware import fast_dtype
 from calibration.hub import download_weights
-from engines.errors import UsageError
-from engines.networks.vgg_coders import VggEncoder
+from engines.errors import StreamerError, UsageError
+from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggEncoder
 
-REPOSITORY = "timm/vgg16.tv_in1k"
-STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))  # torchvision's layer numbers
+REPOSITORIES = {VGG16: "timm/vgg16.tv_in1k", VGG19: "timm/vgg19.tv_in1k"}
+RAREST = 0.1  # of the mean power: a channel that seldom fires is not magnified beyond this
+TRAINING_STAGES = 4  # the real-time styles' losses go no deeper
 
 
-def read_vgg_weights(path: Path | None = None) -> dict[str, Tensor]:
-    """The layers we use, from a file or else from Hugging Face."""
-    path = path or download_weights(REPOSITORY)
-    names = [f"features.{n}.{kind}" for s in STAGES for n in s for kind in ("weight", "bias")]
+def layer_numbers(depths: Sequence[int]) -> list[range]:
+    """torchvision's, for each stage. A rectifier and a pooling count as layers too."""
+    ends = accumulate(2 * depth + 1 for depth in depths)
+    return [range(end - 2 * depth - 1, end - 1, 2) for end, depth in zip(ends, depths, strict=True)]
+
+
+@cache
+def has_vgg19() -> bool:
+    try:
+        return bool(download_weights(REPOSITORIES[VGG19]))
+    except StreamerError:
+        return False
+
+
+def read_vgg_weights(
+    path: Path | None = None, vgg19: bool = False, stages: int = 5
+) -> dict[str, Tensor]:
+    """The convolutions, from a file or else from Hugging Face. A file may lack the last stage."""
+    depths = VGG19 if vgg19 else VGG16
+    path = path or download_weights(REPOSITORIES[depths])
+    names = [
+        [f"features.{n}.{kind}" for n in stage for kind in ("weight", "bias")]
+        for stage in layer_numbers(depths)[:stages]
+    ]
     with safe_open(path, "pt") as file:
-        if missing := set(names) - set(file.keys()):
-            raise UsageError(
-                f"{path} lacks VGG16's {min(missing)}: if it is from a pack, pack again"
-            )
-        return {name: file.get_tensor(name) for name in names}
+        held = set(file.keys())
+        if missing := set(chain(*names[:TRAINING_STAGES])) - held:
+            raise UsageError(f"{path} lacks VGG's {min(missing)}: if it is from a pack, pack again")
+        return {name: file.get_tensor(name) for name in chain(*names) if name in held}
 
 
-class Vgg16(nn.Module):
+def random_vgg_weights(vgg19: bool = False, widths: Sequence[int] = WIDTHS) -> dict[str, Tensor]:
+    """For timings and tests, which need no download."""
+    weights, inputs, random = {}, 3, torch.Generator().manual_seed(0)
+    for numbers, width in zip(layer_numbers(VGG19 if vgg19 else VGG16), widths, strict=False):
+        for number in numbers:
+            filters = torch.randn(width, inputs, 3, 3, generator=random) / (4.5 * inputs) ** 0.5
+            weights[f"features.{number}.weight"] = filters
+            weights[f"features.{number}.bias"] = torch.zeros(inputs := width)
+    return weights
+
+
+class Vgg(nn.Module):
     """Gives the features of RGB in 0..1, by the names of their layers, such as relu3_1."""
 
     def __init__(self, weights: dict[str, Tensor], device: torch.device) -> None:
         super().__init__()
-        self.stages = nn.ModuleList()
-        for numbers in STAGES:
+        depths = VGG19 if "features.16.weight" in weights else VGG16
+        self.name, self.stages = "VGG19" if depths is VGG19 else "VGG16", nn.ModuleList()
+        for numbers in layer_numbers(depths):
+            if f"features.{numbers[0]}.weight" not in weights:
+                break
             stage = nn.Sequential()
             for number in numbers:
                 state = {kind: weights[f"features.{number}.{kind}"] for kind in ("weight", "bias")}
@@ -49,18 +86,28 @@ class Vgg16(nn.Module):
         self.to(device, fast_dtype(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()
-    def lend_weights(self, encoder: VggEncoder) -> None:
-        """So that a generator that is built on VGG can carry it in its style file."""
+    def lend_weights(self, encoder: VggEncoder, sample: Tensor) -> None:
+        """So that a generator that is built on VGG can carry it in its style file.
+
+        The papers' VGG is rescaled so that its channels are alike in size. So is this, on `sample`.
+        """
         encoder.entry.weight.copy_(torch.diag(1 / self.deviation.flatten())[..., None, None])
         encoder.entry.get_parameter("bias").copy_(-(self.mean / self.deviation).flatten())
         ours, theirs = (
             [layer for layer in stages.modules() if isinstance(layer, nn.Conv2d)]
             for stages in (self.stages, encoder.stages)
         )
-        for layer, copy in zip(ours, theirs, strict=False):
-            copy.load_state_dict(layer.state_dict())
+        if len(ours) < len(theirs):
+            raise UsageError("this method needs VGG's fifth stage, which a pack lacks")
+        features, before = list(self(sample, None).values()), torch.ones(3)
+        for layer, copy, x in zip(ours, theirs, features, strict=False):
+            power = x.float().square().mean((0, 2, 3)).cpu()
+            size = (power + RAREST * power.mean() + 1e-8).sqrt()
+            copy.weight.copy_(layer.weight.cpu() * (before / size[:, None])[..., None, None])
+            copy.get_parameter("bias").copy_(layer.get_parameter("bias").cpu() / size)
+            before = size
 
-    def forward(self, rgb: Tensor, last: str) -> dict[str, Tensor]:
+    def forward(self, rgb: Tensor, last: str | None) -> dict[str, Tensor]:
         x = (rgb - self.mean) / self.deviation
         x = x.to(self.mean.dtype, memory_format=torch.channels_last)
         features: dict[str, Tensor] = {}
@@ -70,4 +117,6 @@ class Vgg16(nn.Module):
                 if last in features:
                     return features
             x = F.max_pool2d(x, 2)
-        raise UsageError(f"VGG16 has no {last} here: choose {', '.join(features)}")
+        if last is None:
+            return features
+        raise UsageError(f"{self.name} has no {last} here: choose {', '.join(features)}")

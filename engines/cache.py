@@ -4,15 +4,20 @@ import hashlib
 import json
 import logging
 import os
+import re
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from pathlib import Path
 
+from engines.errors import UsageError
 from engines.files import write_whole
 
 log = logging.getLogger(__name__)
+
+USUAL_LIMIT_MB = 2000
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,35 @@ def read_entry(path: Path) -> Entry | None:
     """None if it is missing or damaged; a zip file's checksums tell which are."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return Entry(archive.read("built"), json.loads(archive.read("check"))["psnr_db"])
+            entry = Entry(archive.read("built"), json.loads(archive.read("check"))["psnr_db"])
     except (OSError, zipfile.BadZipFile, KeyError):
         return None
+    with suppress(OSError):  # a cache that cannot be written can still be read
+        os.utime(path)
+    return entry
+
+
+def _limit_bytes() -> float:
+    text = os.environ.get("STREAMER_CACHE_MB") or str(USUAL_LIMIT_MB)
+    if not text.strip().isdecimal():
+        raise UsageError(f"STREAMER_CACHE_MB must be a whole number, not '{text}'")
+    return int(text) * 1e6
+
+
+def _trim(newest: Path) -> None:
+    """Those used longest ago go first. The folder may hold a user's own files too."""
+    entries = []
+    for path in newest.parent.iterdir():
+        if re.fullmatch(r"[0-9a-f]{32}\.(engine|model)", path.name):
+            with suppress(OSError):  # another run may be trimming as well
+                entries.append(
+                    (path == newest, (found := path.stat()).st_mtime, found.st_size, path)
+                )
+    room = _limit_bytes()
+    for is_newest, _, size, path in sorted(entries, reverse=True):
+        if (room := room - size) < 0 and not is_newest:
+            with suppress(OSError):
+                path.unlink()
 
 
 def write_entry(path: Path, entry: Entry) -> None:
@@ -58,5 +89,6 @@ def write_entry(path: Path, entry: Entry) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, content.getvalue())
+        _trim(path)
     except OSError as error:
         log.warning("cannot cache the engine in %s: %s", path.parent, error.strerror)

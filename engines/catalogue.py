@@ -52,7 +52,7 @@ def read_painting_style(source: Path | BytesIO, name: str, base: Style | None = 
     return style_of(painting, name, base)
 
 
-def _file(text: str) -> Path | None:
+def existing_file(text: str) -> Path | None:
     path = os.path.expanduser(text)  # noqa: PTH111 (this and the next never raise)
     return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 
@@ -74,23 +74,23 @@ def styles_in(path: Path) -> list[Style]:
 
 def family_of(wanted: str) -> list[Style]:
     """All the styles of a file, or all that share a built-in style's network."""
-    if path := _file(wanted):
+    if path := existing_file(wanted):
         return styles_in(path)
     network = find_style(wanted).network.weights_digest
     return [s for s in built_in_styles().values() if s.network.weights_digest == network]
 
 
 def _from_file(text: str, name: str | None) -> Style | None:
-    if (path := _file(text)) is None:
+    if (path := existing_file(text)) is None:
         return None
     styles = {_plain(style.name): style for style in styles_in(path)}
     base = next(iter(styles.values()))
     styles.pop(NO_PAINTING, None)
     if name is None and len(styles) == 1:
         [name] = styles
-    if name is not None and _plain(name) in styles:
-        return styles[_plain(name)]
-    if base.network.painting_side and (painting := _file(name or "")):
+    if (chosen := _plain(path.stem if name is None else name)) in styles:
+        return styles[chosen]
+    if base.network.painting_side and (painting := existing_file(name or "")):
         return read_painting_style(painting, painting.stem, base)
     if not styles:
         raise UsageError(f"{text} needs a painting that exists: write {text}#PAINTING")
@@ -101,7 +101,7 @@ def _single(text: str) -> Style | None:
     if style := built_in_styles().get(_plain(text)) or _from_file(text, None):
         return style
     file, _, name = text.rpartition("#")
-    in_a_blend = set(name) & set(",:") and not _file(name)
+    in_a_blend = set(name) & set(",:") and not existing_file(name)
     return None if in_a_blend else _from_file(file, name)
 
 

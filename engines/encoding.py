@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image, ImageOps
 
+from engines.architectures import COMPILED_ENCODERS
 from engines.small_models import Model, small_model
 from engines.style import Style
 
@@ -15,7 +16,19 @@ if TYPE_CHECKING:
 LONGEST_SHAPE = 8  # of a scroll or a panorama, only so many times its height is read
 
 
+def _on_torch(style: Style) -> Model:
+    import torch
+
+    from engines.networks import load_network
+
+    network = load_network(style)
+    return lambda rgb: network.encode(torch.tensor(rgb).permute(2, 0, 1)[None] / 255)[0].numpy()  # type: ignore[operator]
+
+
 def encoder_of(style: Style) -> Model:
+    if style.network.architecture not in COMPILED_ENCODERS:
+        return _on_torch(style)
+
     def export() -> "onnx.ModelProto":
         from engines.export import export_encoder
 
@@ -24,10 +37,13 @@ def encoder_of(style: Style) -> Model:
     return small_model(style.network.weights_digest, export)
 
 
+def as_read(painting: Image.Image, short_side: int) -> np.ndarray:
+    shape = (min(length / min(painting.size), LONGEST_SHAPE) for length in painting.size)
+    width, height = (round(length * short_side) for length in shape)
+    return np.asarray(ImageOps.fit(painting, (width, height), Image.Resampling.LANCZOS))
+
+
 def style_of(painting: Image.Image, name: str, base: Style) -> Style:
     """`base` is any style of the network that is to paint it."""
-    side = base.network.painting_side
-    sides = (min(length / min(painting.size), LONGEST_SHAPE) * side for length in painting.size)
-    width, height = map(round, sides)
-    pixels = np.asarray(ImageOps.fit(painting, (width, height), Image.Resampling.LANCZOS))
-    return replace(base, name=name, credit="", vector=encoder_of(base)(pixels))
+    vector = encoder_of(base)(as_read(painting, base.network.painting_side))
+    return replace(base, name=name, credit="", vector=vector)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.grain import GRAIN_CELL
-from engines.layout import MARGIN, Layout
+from engines.layout import BARE, MARGIN, Layout
 from engines.networks import load_network
 from engines.pixels import ADAPTERS, recolour
 from engines.resample import Resampler, size_of
@@ -39,6 +39,8 @@ class FrameGraph(nn.Module):
         self.grid = nn.Buffer(grid.permute(0, 3, 1, 2).contiguous())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        if self._layout.quality == BARE:
+            return self._bare(*inputs)
         *planes, matrices, style, strengths, carry, grain, flow, history, statistics = inputs
         source = self._adapter.split(planes, matrices)
         small = [self._resample(plane, self._layout.canvas_size, "lanczos") for plane in source]
@@ -60,6 +62,16 @@ class FrameGraph(nn.Module):
                 theirs + chroma_strength * (self._resample(ours, size_of(theirs)) - theirs)
             )
         return *self._adapter.join(result, matrices), history, statistics
+
+    def _bare(self, rgb: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+        matrices, style, strengths, carry, grain, flow, history, statistics = inputs
+        spare = MARGIN // GRAIN_CELL
+        pictures = rgb.permute(0, 3, 1, 2) / 255, grain[..., spare:-spare, spare:-spare]
+        painted, statistics = self.network(
+            *(x.to(self._dtype) for x in pictures), style, statistics, carry
+        )
+        unread = matrices[0, 0, 0] * strengths[0] * flow[0, 0, 0, 0]  # or exporting drops them
+        return (painted * 255).to(torch.uint8).permute(0, 2, 3, 1), history * unread, statistics
 
     def _paint(self, rgb: Tensor, grain: Tensor, *conditions: Tensor) -> tuple[Tensor, Tensor]:
         padded = F.pad(rgb.to(self._dtype), [MARGIN] * 4, "reflect")

@@ -13,6 +13,7 @@ HISTORY_CHANNELS = 4  # painted Y, U and V, and the source's luma
 FINEST_BRUSH, BOLDEST_BRUSH = 0.5, 2.0
 BRUSHES_PER_OCTAVE = 4  # each brush needs an engine of its own, so there are few
 FAST, BEST = QUALITIES = "fast", "best"
+BARE = "bare"  # in place of a quality, for timing: the generator alone, at the frame's own size
 
 Pixels = Literal["yuv420", "rgb", "deep"]  # the last is YUV 4:4:4, in floats from 0 to 255
 Size = tuple[int, int]  # rows, columns
@@ -43,6 +44,8 @@ class Layout:
     @property
     def working_size(self) -> Size:
         """The size the generator paints at. Its area is fixed, so strokes scale with the frame."""
+        if self.quality == BARE:
+            return self.height, self.width
         scale = math.sqrt(WORKING_AREA / (self.width * self.height)) / self.brush
         rows, columns = (round(side * scale / 8) * 8 for side in (self.height, self.width))
         return max(rows, 32), max(columns, 32)
@@ -56,7 +59,7 @@ class Layout:
     @property
     def canvas_size(self) -> Size:
         """The size of the finished painting, before it is enlarged to the frame's."""
-        rows, columns = self.working_size
+        rows, columns = (8, 8) if self.quality == BARE else self.working_size
         return rows * self.passes, columns * self.passes
 
     @property

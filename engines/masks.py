@@ -1,8 +1,8 @@
 """Where to paint: finding people, fitting a mask to a picture's edges, and compositing."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cache
 from typing import TYPE_CHECKING
 
 import cv2
@@ -62,7 +62,6 @@ def feathered(mask: np.ndarray, planes: Planes, layout: Layout) -> np.ndarray:
     return np.clip(soft, full / 4, full)
 
 
-@cache
 def _segmenter(size: Size) -> Model:
     def export() -> "onnx.ModelProto":
         from engines.export import trace_to_onnx
@@ -73,16 +72,23 @@ def _segmenter(size: Size) -> Model:
     return small_model(("segmenter", size), export, threads=1)
 
 
-class PersonFinder:
-    """Follows the people in one stream of frames."""
+class Finder(ABC):
+    """Follows something in one stream of frames."""
 
     def __init__(self, layout: Layout, coding: YuvCoding) -> None:
         self._layout, self._to_rgb = layout, coding.matrices[1] * 255
-        shape = math.sqrt(min(max(layout.width / layout.height, 0.5), 2))
-        rows, columns = (round(SEGMENTED_AREA**0.5 * x / 32) * 32 for x in (1 / shape, shape))
-        self._size, self._segment = (rows, columns), _segmenter((rows, columns))
         self._positions = pixel_positions(*layout.flow_size)
         self._past: np.ndarray | None = None
+
+    @abstractmethod
+    def _chance(self, planes: Planes) -> np.ndarray:
+        """For each pixel, at any size."""
+
+    def _rgb(self, planes: Planes, size: Size) -> np.ndarray:
+        small = [resized(plane, size) for plane in planes]
+        return (cv2.transform(cv2.merge(small), self._to_rgb) if small[1:] else small[0]).clip(
+            0, 255
+        )
 
     def _steadied(self, chance: np.ndarray, motion: Motion) -> np.ndarray:
         if self._past is None or motion.cut:
@@ -95,12 +101,21 @@ class PersonFinder:
         return chance + STEADYING * (1 - change * change) * change
 
     def __call__(self, planes: Planes, motion: Motion) -> np.ndarray:
-        small = [resized(plane, self._size) for plane in planes]
-        rgb = cv2.transform(cv2.merge(small), self._to_rgb) if small[1:] else small[0]
-        chance = resized(self._segment(rgb.clip(0, 255))[0], self._layout.flow_size)
+        chance = resized(self._chance(planes), self._layout.flow_size)
         self._past = chance = self._steadied(chance, motion)
         mask = (_along_edges(chance, planes, self._layout) - (0.5 - SURE)) / (2 * SURE)
         return resized(mask.clip(0, 1), planes[0].shape[:2])
+
+
+class PersonFinder(Finder):
+    def __init__(self, layout: Layout, coding: YuvCoding) -> None:
+        super().__init__(layout, coding)
+        shape = math.sqrt(min(max(layout.width / layout.height, 0.5), 2))
+        rows, columns = (round(SEGMENTED_AREA**0.5 * x / 32) * 32 for x in (1 / shape, shape))
+        self._size, self._segment = (rows, columns), _segmenter((rows, columns))
+
+    def _chance(self, planes: Planes) -> np.ndarray:
+        return self._segment(self._rgb(planes, self._size))[0]
 
 
 def composite(inside: Planes, outside: Planes, mask: np.ndarray) -> list[np.ndarray]:

@@ -79,6 +79,9 @@ class Segmenter(nn.Module):
         self.head = nn.ConvTranspose2d(16, 1, 2, 2)
 
     def forward(self, rgb: Tensor) -> Tensor:
+        return self.head(self.features(rgb)).sigmoid()
+
+    def features(self, rgb: Tensor) -> Tensor:
         half = F.hardswish(_padded(rgb, self.stem))
         quarter = self.quarter(half)
         eighth = self.eighth(quarter)
@@ -86,7 +89,7 @@ class Segmenter(nn.Module):
         x = self.neck(x).relu() * self.neck_gate(x.mean((2, 3), keepdim=True)).sigmoid()
         for rise, skip in zip(self.rises, (eighth, quarter, half), strict=True):
             x = rise(x, skip)
-        return self.head(x).sigmoid()
+        return x
 
 
 def load_segmenter() -> Segmenter:

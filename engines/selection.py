@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from engines.architectures import TORCH_ONLY
 from engines.cache import Entry, entry_path, read_entry, write_entry
 from engines.check import check_stream
 from engines.errors import EngineError, GpuMemoryError, UsageError
@@ -121,7 +122,9 @@ class Candidate:
         return engine
 
 
-def _check_precision(runtime: Runtime, style: Style, precision: str) -> None:
+def _check_support(name: str, runtime: Runtime, style: Style, precision: str) -> None:
+    if name != REFERENCE and (architecture := style.network.architecture) in TORCH_ONLY:
+        raise EngineError(f"{architecture} cannot be exported, and runs only on {REFERENCE}")
     if precision not in runtime.precisions:
         raise EngineError(f"no {precision} here, only {', '.join(runtime.precisions)}")
     if precision == "int8" and not style.network.int8_ranges:
@@ -150,7 +153,7 @@ def first_that_works(
         layout = choice.layout(runtime, *frame)
         for precision in runtime.precisions if choice.precision == AUTO else [choice.precision]:
             try:
-                _check_precision(runtime, style, precision)
+                _check_support(name, runtime, style, precision)
                 result = attempt(Candidate(name, runtime, style, layout, precision, min_psnr_db))
             except EngineError as error:
                 refusals[f"{name}: {error}"] = None

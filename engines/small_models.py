@@ -1,6 +1,7 @@
 """Networks that run beside the frame graph, on the CPU. With a warm cache, they need no torch."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,10 +14,18 @@ if TYPE_CHECKING:
 
 Model = Callable[[np.ndarray], np.ndarray]
 
+_loaded: dict[Path, Model] = {}
+
 
 def small_model(key: object, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
     """From a picture in bytes, H×W×3, to the network's output. Any thread may call it."""
     path = entry_path(key, suffix=".model")
+    if path not in _loaded:
+        _loaded[path] = _load(path, export, threads)
+    return _loaded[path]
+
+
+def _load(path: Path, export: "Callable[[], onnx.ModelProto]", threads: int) -> Model:
     if (entry := read_entry(path)) is None:
         write_entry(path, entry := Entry(export().SerializeToString(), {}))
     core = openvino_core()

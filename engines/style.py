@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -28,7 +29,7 @@ Ranges = dict[str, list[list[float]]]
 @dataclass(frozen=True, eq=False)
 class Network:
     architecture: str
-    settings: dict[str, int]
+    settings: dict[str, Any]
     weights: dict[str, np.ndarray]
     int8_ranges: Ranges = field(default_factory=dict)
     painting_side: int = 0  # the short side at which it reads any painting, if it can

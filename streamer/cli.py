@@ -18,7 +18,7 @@ from engines.errors import StreamerError, UsageError
 from engines.layout import Pixels
 from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.selection import AUTO, Choice
-from streamer import jobs, style_commands
+from streamer import jobs, research_commands, style_commands, tool_commands
 from streamer.compiling import compile_engine
 from streamer.doctor import examine
 from streamer.failures import without_secrets
@@ -34,7 +34,9 @@ from streamer.options import (
     Overwrite,
     Precision,
     Quality,
-    interruptible,
+    Seed,
+    command,
+    show_report,
 )
 from streamer.painting import Settings
 from streamer.progress import progress_bar
@@ -42,7 +44,6 @@ from streamer.sizes import parse_size
 from streamer.textures import paint_texture
 
 app = typer.Typer(
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -64,7 +65,6 @@ def _options(
     """Turn video into moving paintings, in real time."""
 
 
-@app.command()
 def stylize(
     source: Annotated[
         str, Argument(metavar="INPUT", help="A video, a picture, frames/%04d.png, a folder or -.")
@@ -102,7 +102,7 @@ def stylize(
     """Paint a video, a picture, or a folder of them."""
     if as_json and output == jobs.PIPE:
         raise UsageError(f"--json and {jobs.PIPE} cannot share stdout")
-    with interruptible(), progress_bar() as progress:
+    with progress_bar() as progress:
         report = jobs.stylize(
             source,
             output,
@@ -127,24 +127,9 @@ def stylize(
             overwrite=overwrite,
             progress=progress,
         )
-    if as_json:
-        print(json.dumps(asdict(report) | {"fps": report.fps}, default=str))
-    else:
-        count = f"{report.frames} frames at {report.fps:.0f} fps, " if report.frames > 1 else ""
-        how = f"{report.engine} {report.precision}"
-        files = "" if report.files == 1 else f"{report.files} files, "
-        print(
-            f"{report.output}: {files}{count}{report.seconds:.1f} s, {how}".strip(", "),
-            file=sys.stderr,
-        )
-    if report.failures:
-        raise StreamerError(f"files that could not be painted: {len(report.failures)}")
+    show_report(report, as_json)
 
 
-app.command()(live)
-
-
-@app.command("compile")
 def compile_(
     style: Annotated[str, Argument(metavar="STYLE", help=STYLE_HELP)] = DEFAULT_STYLE,
     size: Annotated[str, Option(help="The frames' size: WxH, or 720p for 1280x720.")] = "720p",
@@ -161,7 +146,7 @@ def compile_(
     frame, choice = parse_size(size), Choice(engine, precision, quality, brush)
     pixels: Pixels = "rgb" if rgb else "yuv420"
     shape = frame.width, frame.height, pixels
-    built = compile_engine(find_style(style), shape, choice, onnx and onnx.expanduser(), overwrite)
+    built = compile_engine(find_style(style), shape, choice, onnx, overwrite)
     if as_json:
         print(json.dumps(asdict(built), default=str))
     else:
@@ -172,32 +157,45 @@ def compile_(
         )
 
 
-@app.command()
 def texture(
     output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .png, .jpg or .webp.")],
     style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
     size: Annotated[str, Option(help="WxH, or 720p for 1280x720.")] = "720p",
     brush: Brush = 1.0,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Paint a style with no scene in it, from noise."""
     frame, settings = parse_size(size), Settings(find_style(style), Controls(), Choice(brush=brush))
-    paint_texture(output.expanduser(), settings, (frame.width, frame.height), seed, overwrite)
+    paint_texture(output, settings, (frame.width, frame.height), seed, overwrite)
 
 
-app.command()(style_commands.styles)
-app.command()(style_commands.train)
-app.command("import")(style_commands.import_)
-
-
-@app.command()
 def doctor() -> None:
     """List the engines and encoders, and how to get those that are missing."""
     for finding in examine():
         state = "ok" if finding.works else "missing"
         print(f"{finding.kind:<9}{finding.name:<16}{state:<9}{finding.detail}")
     print(f"Compiled engines are cached in {cache_folder()}")
+
+
+for _function in (
+    stylize,
+    live,
+    style_commands.styles,
+    style_commands.train,
+    style_commands.import_,
+    texture,
+    research_commands.optimize,
+    research_commands.bench,
+    research_commands.evaluate,
+    research_commands.compare,
+    tool_commands.garment,
+    tool_commands.doodle,
+    compile_,
+    doctor,
+):
+    command(app, _function, _function.__name__.rstrip("_"))
+app.add_typer(tool_commands.learn, name="learn")
 
 
 def _stop(message: str, status: int) -> NoReturn:

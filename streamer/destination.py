@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
@@ -79,6 +79,12 @@ class Destination:
 
     def writing(self) -> AbstractContextManager[None]:
         return explained(f"cannot write {self.path}")
+
+    def save(self, write: Callable[[Path], object]) -> None:
+        """For a result that is ready, and has only to be written."""
+        with self.claimed(), self.writing():
+            write(self.draft)
+            self.publish()
 
     def publish(self) -> None:
         if self._real.exists():

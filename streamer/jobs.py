@@ -18,6 +18,7 @@ from engines.errors import StreamerError, UsageError
 from engines.pictures import files_in, picture_suffixes
 from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.selection import AUTO, Choice
+from engines.style import Style
 from streamer.failures import explained
 from streamer.media.containers import CONTAINERS
 from streamer.media.encoders import DEFAULT_CRF, MAX_CRF, codec_named
@@ -43,7 +44,7 @@ FILM_SUFFIXES |= {".h264", ".264", ".h265", ".hevc", ".y4m", ".3gp"}
 def stylize(
     source: str | Path,
     output: str | Path,
-    style: str | Path = DEFAULT_STYLE,
+    style: str | Path | Style = DEFAULT_STYLE,
     *,
     strength: float = 1.0,
     smoothing: float = DEFAULT_SMOOTHING,
@@ -118,7 +119,7 @@ def _paint(source_text: str, output_text: str, request: Request) -> Report:
                     f"{source} is a folder, so the output must be one too; or {numbered}"
                 )
             return _paint_folder(source, output, request)
-        still = _is_still(source)
+        still = is_one_picture(source)
         if output_text == PIPE:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             return _piped(source, Path(folder, "pipe.png" if still else "pipe.mkv"), still, request)
@@ -129,7 +130,7 @@ def _paint(source_text: str, output_text: str, request: Request) -> Report:
         return (paint_still if still else paint_video)(source, output, request)
 
 
-def _is_still(source: Path) -> bool:
+def is_one_picture(source: Path) -> bool:
     with explained(f"cannot read {source}"):
         if source.exists() and not source.is_file():
             raise UsageError(f"cannot read {source}: it is a device, not a file")
@@ -175,7 +176,7 @@ def _paint_folder(source: Path, output: Path, request: Request) -> Report:
     reports, failures, kept = [], [], 0
     for number, path in enumerate(media):
         try:
-            name = _usual_name(path, still := _is_still(path), request.codec)
+            name = _usual_name(path, still := is_one_picture(path), request.codec)
             if name != path and stems[str(path.with_suffix("")).lower()] > 1:
                 name = path.with_name(path.name + name.suffix)  # a phone's IMG.HEIC beside IMG.JPG
             target = output / name.relative_to(source)

@@ -38,7 +38,7 @@ class Settings:
 
 
 def find_settings(
-    style: str | Path,
+    style: str | Path | Style,
     controls: Controls,
     choice: Choice,
     only: str | Path | None,
@@ -46,7 +46,13 @@ def find_settings(
 ) -> Settings:
     region = find_region(only, two_styles=background_style is not None)
     background = None if background_style is None else find_style(background_style)
-    return Settings(find_style(style), controls, choice, region, background)
+    return Settings(
+        style if isinstance(style, Style) else find_style(style),
+        controls,
+        choice,
+        region,
+        background,
+    )
 
 
 @dataclass(frozen=True)

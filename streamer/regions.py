@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from engines.analysis import Motion
+from engines.catalogue import existing_file
+from engines.clothes import ClothesFinder
 from engines.colour import YuvCoding
 from engines.errors import UsageError
 from engines.layout import Layout
+from engines.learned import CLOTHES, learned_style
 from engines.masks import PersonFinder, Planes, feathered
 from engines.pictures import read_picture
 from streamer.failures import explained
@@ -24,6 +26,7 @@ from streamer.media.stills import is_still
 log = logging.getLogger(__name__)
 
 PERSON, BACKGROUND = "person", "background"
+WORDS = PERSON, BACKGROUND, CLOTHES
 NOISE_LEVELS = 10  # in a compressed mask, this near black is black, and likewise white
 
 Masker = Callable[[Planes, Motion, float], np.ndarray]  # at so many seconds into the source
@@ -34,7 +37,7 @@ def _shares(levels: np.ndarray, black: int = 0, white: int = 255) -> np.ndarray:
     return ((levels.astype(np.float32) - low) / (high - low)).clip(0, 1)
 
 
-def _still_mask(path: Path) -> np.ndarray:
+def read_mask(path: Path) -> np.ndarray:
     picture = read_picture(path)
     cut_out = picture.mode == "RGBA" and len(np.unique(np.asarray(picture)[..., 3])) > 1
     levels = np.asarray(picture.getchannel("A") if cut_out else picture.convert("L"))
@@ -70,19 +73,24 @@ class _MaskFilm:
 
 @dataclass(frozen=True)
 class Region:
-    """People, all but people, or the white part of a mask file."""
+    """People, all but people, clothes, or the white part of a mask file."""
 
     name: str
     file: Path | None = None
 
     def start(self, layout: Layout, coding: YuvCoding) -> Masker:
         if self.file is None:
-            find = PersonFinder(layout, coding)
-            if self.name == PERSON:
+            finder = (
+                partial(ClothesFinder, learned_style(CLOTHES))
+                if self.name == CLOTHES
+                else PersonFinder
+            )
+            find = finder(layout, coding)
+            if self.name != BACKGROUND:
                 return lambda planes, motion, _: find(planes, motion)
             return lambda planes, motion, _: 1 - find(planes, motion)
         with explained(f"cannot read {self.file}"):
-            still = _still_mask(self.file) if is_still(self.file) else None
+            still = read_mask(self.file) if is_still(self.file) else None
         mask_at = _MaskFilm(self.file).at if still is None else lambda _: still
         rows, columns = mask_at(0).shape
         if abs(math.log(columns / rows * layout.height / layout.width)) > 0.02:
@@ -95,12 +103,12 @@ def find_region(only: str | Path | None, *, two_styles: bool = False) -> Region 
     name = PERSON if only is None and two_styles else only
     if name is None:
         return None
-    if isinstance(name, str) and (word := name.strip().lower()) in (PERSON, BACKGROUND):
+    if isinstance(name, str) and (word := name.strip().lower()) in WORDS:
         if two_styles and word == BACKGROUND:
             raise UsageError("with a background style, the main one paints the person or the mask")
+        if word == CLOTHES:
+            learned_style(CLOTHES)  # says so now, if there is none
         return Region(word)
-    if not os.path.isfile(path := os.path.expanduser(name)):  # noqa: PTH111, PTH113 (these never raise)
-        raise UsageError(
-            f"--only takes {PERSON}, {BACKGROUND} or a mask file, and there is no {name}"
-        )
-    return Region(Path(path).name, Path(path))
+    if (path := existing_file(str(name))) is None:
+        raise UsageError(f"--only takes {', '.join(WORDS)} or a mask file, and there is no {name}")
+    return Region(path.name, path)

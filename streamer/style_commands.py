@@ -5,16 +5,16 @@ import math
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from engines.catalogue import built_in_styles
 from engines.errors import UsageError
-from streamer.options import Json, Overwrite, expanded, interruptible
+from streamer.options import Assignments, Json, Overwrite, Seed, Small, Steps
 
 if TYPE_CHECKING:
-    from streamer.training import Made
+    from streamer.offline.training import Made
 
 DEFAULT_MINUTES = 5
 UNLIMITED_STEPS = 10**9
@@ -41,7 +41,24 @@ def _tell(made: "Made", as_json: bool) -> None:
         print(f"{made.output}: {names}{steps}", file=sys.stderr)
 
 
-@interruptible()
+def training_settings(
+    minutes: float | None,
+    steps: int | None,
+    seed: int,
+    assignments: list[str] | None,
+    usual_minutes: float,
+) -> dict[str, Any]:
+    if minutes is not None and not minutes > 0:
+        raise UsageError(f"minutes must be above 0, not {minutes:g}")
+    from streamer.offline.training import parse_settings
+
+    length = {
+        "steps": steps or UNLIMITED_STEPS,
+        "minutes": minutes or (math.inf if steps else usual_minutes),
+    }
+    return {"seed": seed, **length} | parse_settings(assignments or [])
+
+
 def train(
     output: Output,
     paintings: Annotated[list[Path] | None, Argument(metavar="PAINTING_OR_FOLDER...")] = None,
@@ -50,28 +67,27 @@ def train(
     minutes: Annotated[
         float | None, Option(help=f"Of training; {DEFAULT_MINUTES} by default.")
     ] = None,
-    steps: Annotated[int | None, Option(min=1, help="Instead, for a repeatable run.")] = None,
-    seed: Annotated[int, Option(min=0, max=2**32)] = 0,
+    steps: Steps = None,
+    seed: Seed = 0,
     teacher: Annotated[str | None, Option("--from", help="A slower style to imitate.")] = None,
     add_to: Annotated[str | None, Option(help="A style file, or a built-in name.")] = None,
-    settings: Annotated[list[str] | None, Option("--set", help="Like short_side=600.")] = None,
+    small: Small = False,
+    assignments: Assignments = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Make a style from your own paintings."""
-    if minutes is not None and not minutes > 0:
-        raise UsageError(f"minutes must be above 0, not {minutes:g}")
-    from streamer.training import parse_settings, train_style  # late, as it needs torch
+    from streamer.offline.training import train_style  # late, as it needs torch
 
-    run = {"method": method.lower(), "seed": seed, "steps": steps or UNLIMITED_STEPS}
-    run["minutes"] = minutes or (math.inf if steps else DEFAULT_MINUTES)
     made = train_style(
-        expanded(paintings),
-        output.expanduser(),
-        run | parse_settings(settings or []),
-        content=content and content.expanduser(),
+        paintings or [],
+        output,
+        {"method": method.lower()}
+        | training_settings(minutes, steps, seed, assignments, DEFAULT_MINUTES),
+        content=content,
         teacher=teacher,
         add_to=add_to,
+        small=small,
         overwrite=overwrite,
     )
     _tell(made, as_json)
@@ -87,7 +103,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Turn another project's checkpoint into a style file."""
-    from streamer.training import import_style
+    from streamer.offline.training import import_style
 
-    made = import_style(expanded(checkpoints), output.expanduser(), expanded(painting), overwrite)
+    made = import_style(checkpoints, output, painting or [], overwrite)
     _tell(made, as_json)

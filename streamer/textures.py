@@ -32,8 +32,5 @@ def paint_texture(
 ) -> None:
     still_format = format_for(output, STILL_FORMATS, "a texture")
     destination = Destination(output, [], overwrite)
-    with destination.claimed():
-        painted, _ = paint_picture(noise_picture(*size, seed), settings)
-        with destination.writing():
-            write_still(painted, destination.draft, still_format)
-            destination.publish()
+    painted, _ = paint_picture(noise_picture(*size, seed), settings)
+    destination.save(lambda path: write_still(painted, path, still_format))

@@ -13,21 +13,17 @@ from pathlib import Path
 import cv2
 
 from engines.errors import UsageError
-from streamer.destination import Destination, NumberedDestination
 from streamer.failures import explained
-from streamer.media.assembly import Extras, assemble
-from streamer.media.containers import CONTAINERS, PICTURES, ContainerKind
+from streamer.media.assembly import Extras
 from streamer.media.encoders import CODECS, NVENC
-from streamer.media.exports import write_gif, write_pictures
 from streamer.media.films import open_film
-from streamer.media.numbering import Numbering
 from streamer.media.nvdec import hardware_decoder
 from streamer.media.reader import Film
 from streamer.media.segments import Reel, SegmentWriter
-from streamer.media.stills import STILL_FORMATS, format_for
 from streamer.painting import Painting
 from streamer.reports import Interrupted, Report, report_of
 from streamer.request import Request
+from streamer.video_output import VideoOutput
 from streamer.video_part import Part, Span
 
 log = logging.getLogger(__name__)
@@ -39,22 +35,6 @@ MAX_PIXELS_AT_ONCE = 7680 * 4320  # which bounds the memory
 POLL_SECONDS = 0.2
 
 
-def _kind_and_codec(output: Path, wanted: str | None) -> tuple[ContainerKind, str]:
-    if Numbering.of(output):
-        format_for(output, STILL_FORMATS, "frames")
-        kind = PICTURES
-    elif output.suffix.lower() in STILL_FORMATS:
-        raise UsageError(
-            f"a video makes many pictures: name them as {output.stem}%04d{output.suffix}"
-        )
-    else:
-        kind = format_for(output, CONTAINERS, "a video")
-    if wanted and wanted not in kind.codecs:
-        fitting = ", ".join(name for name, other in CONTAINERS.items() if wanted in other.codecs)
-        raise UsageError(f"{output} cannot hold {wanted}: end the name in {fitting}")
-    return kind, wanted or kind.codecs[0]
-
-
 def _stamp(path: Path) -> tuple[int, int]:
     return path.stat().st_size, path.stat().st_mtime_ns
 
@@ -62,17 +42,15 @@ def _stamp(path: Path) -> tuple[int, int]:
 class _VideoJob:
     def __init__(self, source: Path, output: Path, request: Request, stack: ExitStack) -> None:
         self._source, self._request, self._stack = source, request, stack
-        self._kind, codec = _kind_and_codec(output, request.codec)
-        self._codec = CODECS[codec]
-        kind = NumberedDestination if self._kind is PICTURES else Destination
-        self._destination = kind(output, [source], request.overwrite)
+        self._output = VideoOutput(output, [source], request.codec, request.overwrite)
+        self._codec, self._destination = CODECS[self._output.codec], self._output.destination
         stack.enter_context(self._destination.claimed())
         with explained(f"cannot read {source}"):
             self._decoder = hardware_decoder(source) if source.is_file() else None
         self._film = film = self._open()
         self._encoder = self._codec.encoder(film.shape, request.crf)
         self._cut, self._parts = self._wanted_span(), list[Part]()
-        self._give_notices(codec)
+        self._give_notices(self._output.codec)
 
     def _open(self) -> Film:
         request = self._request
@@ -186,19 +164,8 @@ class _VideoJob:
         return Reel(writers, from_first_frame=bool(self._request.start)) if writers else None
 
     def _write(self, reel: Reel, *, partial: bool) -> None:
-        destination = self._destination
-        if isinstance(destination, NumberedDestination):
-            write_pictures(
-                reel, destination.drafts(), STILL_FORMATS[destination.path.suffix.lower()]
-            )
-        elif self._kind.muxer == "gif":
-            write_gif(reel, destination.draft)
-        else:
-            cut_short = partial or self._cut.end < math.inf
-            extras = Extras(self._film, cut_short, self._request.keep_location)
-            assemble(reel, extras, destination.draft, self._kind)
-        if self._kind.muxer in ("gif", PICTURES.muxer) and self._film.has_sound:
-            log.warning("left out the sound, which pictures cannot hold")
+        cut_short = partial or self._cut.end < math.inf
+        self._output.write_draft(reel, Extras(self._film, cut_short, self._request.keep_location))
 
     def _finish(self) -> None:
         self._run_parts()
@@ -216,7 +183,7 @@ class _VideoJob:
         try:
             self._finish()
         except KeyboardInterrupt:
-            if (reel := self._reel()) is None or self._kind is PICTURES:
+            if (reel := self._reel()) is None or not self._output.is_one_file:
                 raise
             with destination.writing():
                 self._write(reel, partial=True)

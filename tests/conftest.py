@@ -36,6 +36,7 @@ def long_clip(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_settings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STREAMER_CONFIG", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("STREAMER_MODELS", str(tmp_path_factory.mktemp("models")))
     monkeypatch.setenv("BROWSER", "true")
     monkeypatch.delenv("STREAMER_TOKEN", raising=False)
 

@@ -19,7 +19,7 @@ from engines.errors import UsageError
 from engines.export import trace_to_onnx
 from engines.networks import load_network
 from streamer import Stylizer
-from streamer.training import import_style
+from streamer.offline.training import import_style
 
 PHOTO = to_batch([scene(0, 64, 48)]) / 255
 ONE_STYLE = [

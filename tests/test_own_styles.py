@@ -9,7 +9,6 @@ import torch
 from media import gap, scene
 from PIL import Image
 from safetensors.torch import save_file
-from test_training import random_vgg_weights
 
 from calibration import run, vgg
 from calibration.critics import MarkovianCritic, PatchGan
@@ -20,7 +19,7 @@ from calibration.trainer import Trainer
 from engines.catalogue import family_of, find_style
 from engines.style import read_styles
 from streamer import Interrupted, StreamerError, Stylizer, UsageError
-from streamer.training import parse_settings, train_style
+from streamer.offline.training import parse_settings, train_style
 
 QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160}
 
@@ -29,10 +28,11 @@ QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160}
 def stand_ins(tmp_path_factory, monkeypatch, request):
     full = "mgan-paper" in request.node.name  # whose generator holds VGG's own layers
     save_file(
-        random_vgg_weights(*[(64, 128, 256, 512)] * full),
+        vgg.random_vgg_weights(widths=(64, 128, 256, 512) if full else (16,) * 4),
         path := tmp_path_factory.mktemp("vgg") / "vgg",
     )
     monkeypatch.setattr(vgg, "download_weights", lambda _: path)
+    monkeypatch.setattr("calibration.own_style.has_vgg19", lambda: False)
     monkeypatch.setattr("calibration.ranges.CROPS", 4)
     monkeypatch.setattr("calibration.ranges.SIDE", 128)
     monkeypatch.setattr("calibration.methods.adain.CALIBRATED_PAINTINGS", 2)

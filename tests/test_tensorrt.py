@@ -19,7 +19,7 @@ from engines.catalogue import built_in_styles, find_style
 from engines.errors import EngineError
 from engines.graph import FrameGraph
 from engines.layout import Layout
-from engines.networks import ARCHITECTURES, make_generator, stored_network
+from engines.networks import make_generator, stored_network
 from engines.ports import output_name
 from engines.probe import example_inputs, frames_to_inputs, pan
 from engines.runtimes import nvidia
@@ -72,8 +72,10 @@ def frames(style, count=7):
 
 
 @no_real_gpu
-@pytest.mark.parametrize("architecture", sorted(set(ARCHITECTURES) - {"painter", "any-painter"}))
-def test_every_other_architecture_builds_with_all_the_ports(monkeypatch, architecture):
+@pytest.mark.parametrize(
+    "architecture", ["animegan", "johnson", "mgan", "microast", "resnet", "vgg-adain"]
+)
+def test_each_importable_architecture_builds_with_all_the_ports(monkeypatch, architecture):
     monkeypatch.setattr(tensorrt_rtx, "Builder", fake_gpu.Builder)
     network, layout = make_generator(architecture, {}), Layout(320, 32, "deep", brush=2)
     style = Style(

@@ -17,7 +17,7 @@ from calibration.losses import TextureLoss, palette_loss
 from calibration.methods.method import Materials
 from calibration.recipe import read_recipe
 from calibration.trainer import Trainer
-from calibration.vgg import STAGES
+from calibration.vgg import random_vgg_weights
 from engines.catalogue import built_in_styles
 from engines.errors import UsageError
 from engines.style import read_styles
@@ -27,17 +27,6 @@ FORMATS = Path(__file__).parent / "formats"
 RECIPE = FORMATS / "recipe-1.toml"
 COLOURS = {"red": (200, 40, 40), "blue": (40, 40, 200)}
 PAINTINGS = {name: (scene() // 5 + colour).astype(np.uint8) for name, colour in COLOURS.items()}
-
-
-def random_vgg_weights(widths=(16,) * 4):
-    torch.manual_seed(0)
-    weights, inputs = {}, 3
-    for number, width in ((n, w) for stage, w in zip(STAGES, widths, strict=True) for n in stage):
-        weights[f"features.{number}.weight"] = (
-            torch.randn(width, inputs, 3, 3) / (4.5 * inputs) ** 0.5
-        )
-        weights[f"features.{number}.bias"] = torch.zeros(inputs := width)
-    return weights
 
 
 def make_trainer(vgg_file):
@@ -59,7 +48,7 @@ def test_one_network_learns_two_styles_from_a_pack_and_resumes(tmp_path):
     for name, picture in pictures.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         Image.fromarray(picture).save(tmp_path / f"{name}.png")
-    save_file(random_vgg_weights(), tmp_path / "vgg16.safetensors")
+    save_file(random_vgg_weights(widths=(16,) * 4), tmp_path / "vgg16.safetensors")
     pack, run = tmp_path / "pack", tmp_path / "run"
     calibration("pack", pack, tmp_path)
     assert "step 120 of 120" in calibration("train", run, pack)
@@ -93,7 +82,7 @@ def test_a_mistyped_recipe_names_the_key(tmp_path):
 
 
 def test_a_version_1_checkpoint_opens_whole(tmp_path):
-    save_file(random_vgg_weights(), tmp_path / "vgg")
+    save_file(random_vgg_weights(widths=(16,) * 4), tmp_path / "vgg")
     trainer = make_trainer(tmp_path / "vgg")
     trainer.resume(FORMATS / "checkpoint-1")
     assert trainer.progress.step == 120

@@ -11,6 +11,7 @@ from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjectiv
 
 class Cin(Method):
     family, weights, shipped_start = "cin", WEIGHTS, True
+    usual_recipe = {"weights": {"gram": 1.5, "shapes": 1.9, "motif": 3, "face": 2.5}}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

@@ -1,17 +1,14 @@
 """Zhu's CycleGAN: two generators undo each other, and a PatchGAN judges each one's pictures."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor
 
 from calibration.critics import PatchGan
-from calibration.crops import Tiles, grain_for, squares, window
-from calibration.data import prepared
+from calibration.crops import grain_for, window
 from calibration.methods.method import Materials, Method, Student
+from calibration.methods.published.translation import SMALL, Translation, Unpaired
 from calibration.objective import Lesson, judged_corner, judged_side
 from calibration.recipe import StyleRecipe
 from calibration.scenes import Batch
@@ -40,30 +37,28 @@ class ReplayBuffer:
         return torch.stack(shown)
 
 
-class PaperCycleGan(Method):
-    """Learns from two sets of pictures with no pairs: the photographs, and the collection."""
-
-    family, architecture, learns_collection = "cyclegan", "resnet", True
-    usual_recipe = {"batch": 1, "crop": 168, "learning_rate": 6e-4, "short_side": 340}
+class PaperCycleGan(Unpaired):
+    family, architecture, gpu_recipe = "cyclegan", "resnet", {}
+    usual_recipe = Translation.usual_recipe
+    small_recipe = SMALL | {"critic": {"width": 24}}
     # The paper's 10 and 5 are for pixels from -1 to 1, and these are from 0 to 1.
     weights = {"adversarial": 1.0, "cycle": 20.0, "identity": 10.0}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
-        collection, side = materials.many_paintings(), self.recipe.styles[0].short_side
-        tile = min(side, int(np.median([min(painting.shape[:2]) for painting in collection])))
-        look = replace(self.recipe.styles[0], short_side=tile)
-        tiles = [s for p in collection for s in squares(prepared(Image.fromarray(p), look), tile)]
-        self._tiles = Tiles(tiles, materials.device)
         self.student.back = self._back = Student(*self._new_generator())
         self._back.vectors["photo"] = self._back.network.neutral_style()
-        self._critics = [PatchGan(**self.recipe.critic) for _ in range(2)]
+        self._critics = [self._critic(PatchGan) for _ in range(2)]
         self.objectives.update({"paintings": self._critics[0], "photos": self._critics[1]})
         self._buffers = ReplayBuffer(), ReplayBuffer()
 
-    def _paintings(self, count: int, side: int) -> Tensor:
-        span = side / self.recipe.styles[0].short_side
-        return self._tiles.crops(count, side, (0.87 * span, 1.13 * span), 4)
+    def _batch(self) -> Batch:
+        photos = self.materials.plain_photos(self._spans(self.recipe.crop))
+        return Batch(photos, grain_for(photos), torch.zeros_like(photos[:, :1]))
+
+    def _judged(self, random: np.random.Generator) -> tuple[int, int, int]:
+        """The top, the left and the side of what the critics see."""
+        return 0, 0, self.recipe.crop
 
     def _more(
         self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
@@ -71,7 +66,7 @@ class PaperCycleGan(Method):
         return {}, painted.new_zeros(())
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
-        batch = self.materials.batch()
+        batch = self._batch()
         paint, unpaint = self.student.painter(style.name), self._back.painter("photo")
         photos, paintings = batch.photos, self._paintings(self.recipe.batch, self.recipe.crop)
         both, grain = torch.cat([photos, paintings]), torch.cat([batch.grain, grain_for(paintings)])
@@ -84,9 +79,9 @@ class PaperCycleGan(Method):
         losses["cycle"] = 2 * F.l1_loss(cycled, both)
         losses["identity"] = F.l1_loss(same_photos, photos) + F.l1_loss(same_paintings, paintings)
         losses["adversarial"] = torch.zeros_like(own)
-        corner, pairs = judged_corner(random), ((paintings, painted), (photos, unpainted))
+        judged, pairs = self._judged(random), ((paintings, painted), (photos, unpainted))
         for critic, buffer, pair in zip(self._critics, self._buffers, pairs, strict=True):
-            real, fake = (window(pictures, *corner, judged_side(self.recipe)) for pictures in pair)
+            real, fake = (window(pictures, *judged) for pictures in pair)
             losses["adversarial"] = losses["adversarial"] + critic.painter_loss(fake)
             own = own + critic.own_loss(real, buffer.exchange(fake, random)) / 2
         return losses, own
@@ -99,6 +94,8 @@ class CycleGan(PaperCycleGan):
     """
 
     architecture, shipped_start = "painter", True
+    usual_recipe = {"batch": 1, "crop": 168, "learning_rate": 6e-4, "short_side": 340}
+    gpu_recipe, small_recipe = Method.gpu_recipe, {}
     network_settings = {"width": 64, "versatile": True}
     weights = WEIGHTS | {"adversarial": 0.12, "cycle": 0.4, "identity": 0.2, "hue": 0.06}
     # A whole collection's Gram matrices and palette, matched in every crop, come out as speckle.
@@ -112,6 +109,12 @@ class CycleGan(PaperCycleGan):
             self.recipe, self.recipe.styles[0], materials.vgg, samples
         )
         self.objectives["likeness"] = self._likeness
+
+    def _batch(self) -> Batch:
+        return self.materials.batch()
+
+    def _judged(self, random: np.random.Generator) -> tuple[int, int, int]:
+        return *judged_corner(random), judged_side(self.recipe)
 
     def _more(
         self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator

@@ -12,18 +12,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from calibration.crops import to_batch
+from calibration.crops import Tiles, squares, to_batch
+from calibration.data import PHOTO_SHORT_SIDE
 from calibration.hardware import mixed_precision
 from calibration.objective import Lesson
 from calibration.ranges import calibrated
 from calibration.recipe import Recipe, StyleRecipe
 from calibration.scenes import Batch, Scenes
 from calibration.steadiness import Paint
-from calibration.vgg import Vgg16, read_vgg_weights
+from calibration.vgg import Vgg, read_vgg_weights
 from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
-from engines.networks.vgg_coders import VggEncoder
+from engines.networks.published.vgg_coders import VggEncoder
 from engines.style import Style
 
 
@@ -37,14 +38,26 @@ class Materials:
     start: Sequence[Style] = ()  # styles of one network, whose weights training starts from
     teacher: Style | None = None
     vgg_file: Path | None = None
+    labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # by the name of the photograph
 
     @cached_property
     def scenes(self) -> Scenes:
         return Scenes(self.photos, self.recipe.portraits, self.device)
 
     @cached_property
-    def vgg(self) -> Vgg16:
-        return Vgg16(read_vgg_weights(self.vgg_file), self.device)
+    def vgg(self) -> Vgg:
+        return Vgg(read_vgg_weights(self.vgg_file, self.recipe.vgg19), self.device)
+
+    @cached_property
+    def _photo_tiles(self) -> Tiles:
+        tiles = [
+            tile for photo in self.photos.values() for tile in squares(photo, PHOTO_SHORT_SIDE)
+        ]
+        return Tiles(tiles, self.device)
+
+    def plain_photos(self, spans: tuple[float, float] = (0.35, 0.8)) -> Tensor:
+        """A batch with none of the walls, sitters and exposures that stand for video."""
+        return self._photo_tiles.crops(self.recipe.batch, self.recipe.crop, spans, 0)
 
     def painting(self, style: StyleRecipe) -> Tensor:
         if style.name not in self.paintings:
@@ -55,6 +68,11 @@ class Materials:
         if not self.collection:
             raise UsageError(f"the {self.recipe.method} method needs a collection of paintings")
         return self.collection
+
+    def label_maps(self) -> Mapping[str, np.ndarray]:
+        if not self.labels:
+            raise UsageError(f"the {self.recipe.method} method needs labels: use streamer learn")
+        return self.labels
 
     def batch(self) -> Batch:
         return self.scenes.draw(self.recipe.batch, self.recipe.crop)
@@ -94,6 +112,9 @@ class Method(ABC):
     network_settings: ClassVar[dict[str, Any]] = {}
     # For `streamer train`:
     usual_recipe: ClassVar[dict[str, Any]] = {}
+    gpu_recipe: ClassVar[dict[str, Any]] = {"batch": 16, "groups": 8, "close_up": 208}
+    small_recipe: ClassVar[dict[str, Any]] = {}  # for `--small`
+    prefers_vgg19: ClassVar[bool] = False
     learns_collection: ClassVar[bool] = False  # one network from many paintings
     several_styles: ClassVar[bool] = True  # otherwise, of one painting
     shipped_start: ClassVar[bool] = False  # whether it begins as the built-in AdaIN network
@@ -108,6 +129,8 @@ class Method(ABC):
         architecture = settings.pop("architecture", self.architecture)
         if architecture == self.architecture:
             settings = self.network_settings | settings
+            if "vgg19" in self.network_settings:  # it carries the VGG that judges it
+                settings["vgg19"] = self.recipe.vgg19
         try:
             return architecture, make_generator(architecture, settings)
         except (KeyError, TypeError) as error:
@@ -121,7 +144,8 @@ class Method(ABC):
             student = Student(*self._new_generator())
             for part in student.network.modules():
                 if isinstance(part, VggEncoder):
-                    self.materials.vgg.lend_weights(part)
+                    sample = torch.cat([self.materials.plain_photos() for _ in range(4)])
+                    self.materials.vgg.lend_weights(part, sample)
         known = {style.name: torch.tensor(style.vector) for style in start}
         usual = torch.stack([*known.values()] or [student.network.neutral_style()]).mean(0)
         for style in self.recipe.styles:
@@ -130,6 +154,10 @@ class Method(ABC):
 
     @abstractmethod
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson: ...
+
+    def shown(self) -> Mapping[str, np.ndarray]:
+        """What previews are painted from."""
+        return self.materials.photos
 
     def finished(self, student: Student) -> Student:
         """What is saved. `student` itself must be left to go on learning."""

@@ -10,7 +10,7 @@ from calibration.losses import palette_loss
 from calibration.methods.cin import Cin
 from calibration.objective import Features, Lesson, PainterObjective
 from calibration.recipe import Recipe, StyleRecipe
-from calibration.vgg import Vgg16
+from calibration.vgg import Vgg
 
 
 class MarkovianObjective(PainterObjective):
@@ -20,7 +20,7 @@ class MarkovianObjective(PainterObjective):
         self,
         recipe: Recipe,
         style: StyleRecipe,
-        vgg: Vgg16,
+        vgg: Vgg,
         painting: Tensor,
         layer: str = "relu3_1",
         patch: int = 8,
@@ -52,7 +52,7 @@ class MarkovianObjective(PainterObjective):
 
 
 class Mgan(Cin):
-    family = "mgan"
+    family, usual_recipe = "mgan", {}
     weights = {"marks": 0.2, "shapes": 0.2} | objective.WEIGHTS
     network_settings = {"width": 96, "versatile": True}
 

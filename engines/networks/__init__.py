@@ -4,21 +4,10 @@ from pkgutil import resolve_name
 
 import torch
 
+from engines.architectures import ARCHITECTURES
 from engines.errors import UsageError
 from engines.networks.generator import Generator
 from engines.style import Network, Style
-
-# By name, so that painting with one imports none of the others.
-ARCHITECTURES = {
-    "painter": "painter:Painter",
-    "any-painter": "any_painter:AnyPainter",
-    "johnson": "johnson:Johnson",
-    "resnet": "resnet:Resnet",
-    "animegan": "animegan:AnimeGan",
-    "microast": "microast:MicroAst",
-    "vgg-adain": "vgg_adain:VggAdain",
-    "mgan": "mgan:MganDecoder",
-}
 
 
 def make_generator(architecture: str, settings: dict[str, int]) -> Generator:

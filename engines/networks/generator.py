@@ -55,9 +55,24 @@ class Normaliser:
         self.statistics.append((pair if self._past is None else next(self._past)).flatten(2))
         return pair.to(dtype).unbind(1)
 
+    def numbers(self) -> Tensor:
+        """The style's next columns as one row, for a network that keeps more than gains there."""
+        return torch.cat(self.gain_and_bias(torch.float32), 1).flatten(1)
+
     def rescale(self, features: Tensor) -> Tensor:
         gain, bias = self.gain_and_bias(features.dtype)
         return features * gain + bias
+
+
+def as_columns(numbers: Tensor) -> Tensor:
+    """Anything of each painting as columns of its style vector. `Normaliser.numbers` undoes it."""
+    return numbers.float().reshape(len(numbers), 2, -1)
+
+
+def neutral_columns(count: int, like: Tensor) -> Tensor:
+    """For layers that are normalised and no more."""
+    ones = like.new_ones(len(like), count, dtype=torch.float32)
+    return torch.stack([ones, 0 * ones], 1)
 
 
 def deviation_and_mean(features: Tensor) -> Tensor:

@@ -12,8 +12,9 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from engines.errors import StreamerError, UsageError
+from engines.learned import SPADE, learned_style
 from streamer.live.feed import SNAPSHOT_QUALITY, to_jpeg
-from streamer.live.guard import PAINTINGS_PATH
+from streamer.live.guard import DOODLE_PATH, PAINTINGS_PATH
 from streamer.live.session import Session
 
 PAGE_FOLDER = Path(__file__).with_name("page")
@@ -84,6 +85,21 @@ def make_app(session: Session) -> FastAPI:
     async def use_painting(request: Request, name: str = "") -> State:
         await asyncio.to_thread(session.use_painting, name, await request.body())
         return state()
+
+    @app.get(DOODLE_PATH)
+    def brushes() -> State:
+        return learned_style(SPADE).network.settings["labels"]
+
+    @app.put(DOODLE_PATH)
+    async def doodle(request: Request) -> Response:
+        def paint(sketch: bytes) -> bytes:
+            from streamer.doodles import doodle_jpeg  # late, as it needs torch
+
+            return doodle_jpeg(sketch)
+
+        return Response(
+            await asyncio.to_thread(paint, await request.body()), media_type="image/jpeg"
+        )
 
     @app.patch("/api/look")
     def change_look(changes: State) -> State:

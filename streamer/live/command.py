@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from engines.errors import StreamerError, UsageError
 from engines.selection import AUTO, Choice
+from streamer.jobs import PIPE
 from streamer.live.devices import list_devices
 from streamer.options import (
     INTERRUPTED,
@@ -88,7 +89,7 @@ def live(
     from streamer.live.running import make_looks, parse_targets, run_live
     from streamer.live.server import Server
     from streamer.live.session import Plan
-    from streamer.live.targets import PAGE, PIPE
+    from streamer.live.targets import PAGE
 
     targets, seconds = to or [PAGE], None if duration is None else parse_duration(duration)
     if as_json and PIPE in targets:

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 16 * 1024
 PAINTINGS_PATH, MAX_PAINTING_BYTES = "/api/paintings", 64 * 2**20
+DOODLE_PATH = "/api/doodle"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'"
@@ -51,7 +52,11 @@ class Guard:
         given = given or request.query_params.get("token", "")  # a WebSocket can send no header
         if self._token and not secrets.compare_digest(given.encode(), self._token.encode()):
             return 401, "this server needs its token: open the address that it printed"
-        limit = MAX_PAINTING_BYTES if request.scope["path"] == PAINTINGS_PATH else MAX_BODY_BYTES
+        limit = (
+            MAX_PAINTING_BYTES
+            if request.scope["path"] in (PAINTINGS_PATH, DOODLE_PATH)
+            else MAX_BODY_BYTES
+        )
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > limit:
             return 413, f"a request must state its length, of at most {limit} bytes"
         return None

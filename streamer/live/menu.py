@@ -10,6 +10,7 @@ from typing import Any
 from PIL import ImageOps
 
 from engines.catalogue import read_painting_style
+from engines.learned import CLOTHES, learned_path
 from engines.pictures import read_opaque
 from engines.style import Style
 from streamer.regions import BACKGROUND, PERSON, Region
@@ -29,7 +30,8 @@ class Menu(Mapping[str, Style]):
     """Paintings are kept in memory only, and the oldest make way."""
 
     def __init__(self, styles: Mapping[str, Style], given: Region | None = None) -> None:
-        regions = [Region(PERSON), Region(BACKGROUND), *filter(None, [given])]
+        clothes = Region(CLOTHES) if learned_path(CLOTHES).is_file() else None
+        regions = [Region(PERSON), Region(BACKGROUND), *filter(None, [clothes, given])]
         self.regions = {region.name: region for region in regions}
         self._fixed, self._lock = dict(styles), threading.Lock()
         self._styles = dict(styles)

@@ -127,7 +127,7 @@ class LivePainter:
         if (painting := self._best_ready(settings)) is None:
             return None
         shown = replace(painting.settings, controls=settings.controls)
-        if _key(shown)[1:] == _key(settings)[1:]:
+        if _key(replace(shown, choice=settings.choice)) == _key(settings):
             shown = replace(
                 settings, style=self._fade.towards(settings.style, started), choice=shown.choice
             )

@@ -11,6 +11,7 @@ from typing import Protocol
 from engines.errors import UsageError
 from streamer.destination import check_free
 from streamer.failures import explained, without_secrets
+from streamer.jobs import PIPE
 from streamer.live.frames import Picture, Sound
 from streamer.live.meter import Meter
 from streamer.live.muxer import Address, Encoding, Muxer
@@ -20,7 +21,7 @@ from streamer.live.virtual_camera import find_virtual_camera
 from streamer.live.worker import Worker
 from streamer.media.encoders import KEYFRAME_SECONDS
 
-PAGE, PIPE, VIRTUAL_CAMERA = "page", "-", "virtual-camera"
+PAGE, VIRTUAL_CAMERA = "page", "virtual-camera"
 QUEUED_PICTURES, QUEUED_SOUNDS = 8, 400
 POLL_SECONDS = 0.1
 BITS_PER_PIXEL = 0.16  # 4.4 Mbit/s at 720p30, for strokes are dearer than a camera's picture

@@ -133,6 +133,14 @@ def to_rgb(planes: list[np.ndarray], coding: YuvCoding) -> np.ndarray:
     return _to_bytes(cv2.transform(yuv, coding.matrices[1] * 255))
 
 
+def from_rgb(rgb: np.ndarray, coding: YuvCoding, like: list[np.ndarray]) -> list[np.ndarray]:
+    yuv = cv2.split(
+        cv2.transform(rgb.astype(like[0].dtype), coding.matrices[0] / [255, 255, 255, 1])
+    )
+    pairs = zip(yuv, like, strict=True)
+    return [cv2.resize(new, old.shape[::-1], interpolation=cv2.INTER_AREA) for new, old in pairs]
+
+
 class FrameConverter:
     """Brings every frame to one size and the first one's colours, and turns it upright.
 

@@ -36,10 +36,9 @@ class Bookmark:
 class SegmentWriter:
     """Each segment has an encoder of its own, and counts only once its bookmark is on the disk."""
 
-    bookmark: Callable[[], tuple[int, np.ndarray]]
-
     def __init__(self, stem: Path, shape: VideoShape, encoder: Encoder, threads: int = 0) -> None:
         self._stem, self.shape, self.encoder, self._threads = stem, shape, encoder, threads
+        self.bookmark: Callable[[], tuple[int, np.ndarray]] = lambda: (0, np.zeros(0))
         self.paths: list[Path] = []
         while self._path(".npz").exists() and self._path(".segment").exists():
             self.paths.append(self._path(".segment"))

@@ -1,6 +1,7 @@
 """Recognising and writing still pictures."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,7 +48,9 @@ def location_of(path: Path) -> bytes:
     return exif.tobytes() if place else b""
 
 
-def write_still(picture: Image.Image, path: Path, still_format: str, exif: bytes = b"") -> None:
+def write_still(
+    picture: Image.Image, path: Path | BytesIO, still_format: str, exif: bytes = b""
+) -> None:
     if still_format in OPAQUE_FORMATS:
         picture = on_white(picture)
     options: dict[str, Any] = {"exif": exif} if exif else {}

@@ -39,3 +39,7 @@ export function watch(canvas, query) {
     setTimeout(watch, RECONNECT_MS, canvas, query);
   };
 }
+
+export function linkTabs() {
+  for (const link of document.querySelectorAll("nav a, #bare")) link.hash = location.hash; // the token
+}

@@ -1,5 +1,5 @@
 import { sendCamera } from "./camera.js";
-import { request, watch } from "./server.js";
+import { linkTabs, request, watch } from "./server.js";
 
 const POLL_MS = 500;
 const NOTICE_MS = 6000;
@@ -206,7 +206,7 @@ function listen() {
 
 async function start() {
   await ask("GET", "state");
-  byId("bare").hash = location.hash;
+  linkTabs();
   listen();
   listenForPaintings();
   watch(byId("picture"), { studio: true });

@@ -1,0 +1,72 @@
+"""Teaching the person segmenter to tell clothes from skin, hair and the rest."""
+
+from typing import cast
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from calibration.crops import sometimes, uniform
+from calibration.labelled import LabelledTiles
+from calibration.methods.method import Materials, Method, Student
+from calibration.objective import Lesson
+from calibration.recipe import StyleRecipe
+from engines.networks.clothes import ClothesSegmenter
+from engines.segmenter import load_segmenter
+from engines.style import Style
+
+CLOTHES, BODY, BACKGROUND = CLASSES = range(3)
+_NOBODY = {"null", "background", "none", "unknown"}
+_NOT_CLOTHES = {"skin", "hair", "face", "arm", "arms", "leg", "legs", "neck", "hat", "accessories"}
+_NOT_CLOTHES |= {"bag", "purse", "wallet", "glasses", "sunglasses", "watch"}
+_NOT_CLOTHES |= {"bracelet", "earrings", "necklace", "ring"}
+_NOT_CLOTHES |= {"shoe", "shoes", "boots", "clogs", "flats", "heels", "loafers", "pumps", "sandals"}
+_NOT_CLOTHES |= {"sneakers", "wedges"}
+
+
+def class_of(label: str) -> int:
+    words = set(label.lower().replace("_", " ").replace("-", " ").split())
+    return BACKGROUND if words & _NOBODY else BODY if words & _NOT_CLOTHES else CLOTHES
+
+
+class Clothes(Method):
+    family = architecture = "clothes"
+    weights = {"classes": 1.0, "overlap": 1.0}
+    usual_recipe = {"batch": 6, "crop": 192, "learning_rate": 4e-3}
+    gpu_recipe = {"batch": 32}
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        self.student.vectors.requires_grad_(False)
+        self._network = cast(ClothesSegmenter, self.student.network)
+        self._network.body.load_state_dict(load_segmenter().state_dict())
+        self._examples = LabelledTiles(
+            materials.photos,
+            materials.label_maps(),
+            len(CLASSES),
+            materials.device,
+            padding=BACKGROUND,
+        )
+
+    def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
+        # From a webcam's close-up to a figure in a street.
+        spans = (0.25, 0.7) if random.random() < 0.3 else (0.7, 1.25)
+        photos, labels = self._examples.crops(self.recipe.batch, self.recipe.crop, spans, 12)
+        dyed = photos[:, torch.randperm(3)] * uniform(0.3, 1.3, photos, 3) + uniform(
+            0, 0.3, photos, 3
+        )
+        photos = sometimes(0.4, torch.where(labels[:, None] == CLOTHES, dyed, photos), photos)
+        photos = (
+            photos.clamp(0, 1) ** uniform(0.65, 1.5, photos) * uniform(0.88, 1.12, photos, 3)
+        ).clamp(0, 1)
+        logits = self._network.logits(photos.contiguous(memory_format=torch.channels_last))
+        chance, wanted = logits.softmax(1)[:, CLOTHES], labels == CLOTHES
+        both = (chance * wanted).sum()
+        overlap = 1 - both / (chance.sum() + wanted.sum() - both + 1)
+        return {"classes": F.cross_entropy(logits, labels), "overlap": overlap}, photos.new_zeros(
+            ()
+        )
+
+    def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
+        """It runs beside the frame graph, in FP32."""
+        return styles

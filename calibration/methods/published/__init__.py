@@ -1,0 +1,1 @@
+"""Other people's methods, each with its paper's network and losses."""

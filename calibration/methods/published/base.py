@@ -1,0 +1,69 @@
+"""What the published methods share."""
+
+from abc import abstractmethod
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from calibration.hardware import mixed_precision
+from calibration.legibility import tone_correlation
+from calibration.losses import palette_loss
+from calibration.methods.adain import AnyStyleMethod
+from calibration.methods.method import Method, Student
+from calibration.objective import Lesson, Losses
+from calibration.perceptual import range_loss, variation_loss
+from calibration.recipe import StyleRecipe
+from engines.networks.generator import Generator
+from engines.style import Style
+
+Net = TypeVar("Net", bound=Generator)
+
+TIDY = {"variation": 8.0, "range": 4.0}
+# Not in the papers. Their Caffe VGG sees colour and shade; with torchvision's, pictures go grey.
+COLOURED = TIDY | {"palette": 4.0, "tone": 2.0}
+SMALL: dict[str, Any] = {"batch": 2, "crop": 112, "short_side": 288, "learning_rate": 2e-3}
+TONE = 0.8
+
+
+def tidy(painted: Tensor) -> Losses:
+    return {"variation": variation_loss(painted.float()), "range": range_loss(painted.float())}
+
+
+def coloured(painted: Tensor, photos: Tensor, paintings: Tensor) -> Losses:
+    """`paintings` is one for the batch, or one for each picture."""
+    with torch.autocast(painted.device.type, enabled=False):
+        painted = painted.float()
+        return tidy(painted) | {
+            "palette": palette_loss(painted, paintings, len(paintings)),
+            "tone": (TONE - tone_correlation(painted, photos)[:, 0]).relu().mean(),
+        }
+
+
+class Published(Method, Generic[Net]):
+    """One that has no discriminator."""
+
+    gpu_recipe, prefers_vgg19 = {}, True
+    usual_recipe = {"batch": 4, "crop": 256, "short_side": 512, "learning_rate": 1e-3}
+
+    @property
+    def network(self) -> Net:
+        return cast(Net, self.student.network)
+
+    @abstractmethod
+    def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses: ...
+
+    def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
+        photos = self.materials.plain_photos()
+        with mixed_precision(photos.device):
+            return self._losses(style, photos), photos.new_zeros(())
+
+
+class PublishedAnyStyle(Published[Net], AnyStyleMethod):
+    def _some_paintings(self) -> Tensor:
+        return self._paintings.draw(self.recipe.batch, self.recipe.crop)
+
+    def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
+        """Its features have no one range, so it is left to run in bf16."""
+        return styles

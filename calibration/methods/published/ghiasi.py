@@ -1,0 +1,33 @@
+"""Style prediction: CIN's losses, with a new painting and a predicted vector for each picture."""
+
+from torch import Tensor
+
+from calibration.crops import grain_for
+from calibration.inception import pretrained
+from calibration.methods.method import Materials
+from calibration.methods.published.base import SMALL, PublishedAnyStyle, coloured
+from calibration.methods.published.gram import GramMethod
+from calibration.objective import Losses
+from calibration.perceptual import feature_loss, gram_loss
+from calibration.recipe import StyleRecipe
+from engines.networks.published import ghiasi
+
+
+class Ghiasi(PublishedAnyStyle[ghiasi.Ghiasi]):
+    family = architecture = "ghiasi"
+    weights, prefers_vgg19 = GramMethod.weights, False
+    small_recipe = SMALL | {"network": {"width": 16, "blocks": 3, "side": 128}}
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        pretrained(self.network.inception).requires_grad_(False)
+
+    def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
+        paintings, vgg = self._some_paintings(), self.materials.vgg
+        content, layers = GramMethod.content_layer, GramMethod.style_layers
+        painted = self.network(photos, grain_for(photos), self.network.encode(paintings))[0]
+        ours, theirs = vgg(painted, layers[-1]), vgg(paintings, layers[-1])
+        return coloured(painted, photos, paintings) | {
+            "content": feature_loss(ours[content], vgg(photos, content)[content]),
+            "style": gram_loss(map(ours.__getitem__, layers), map(theirs.__getitem__, layers)),
+        }

@@ -1,0 +1,71 @@
+"""The methods that never train on a styled picture: their decoders only learn to invert VGG."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from calibration.methods.published.base import SMALL, TIDY, Net, PublishedAnyStyle, tidy
+from calibration.objective import Losses
+from calibration.perceptual import feature_loss, mean_of
+from calibration.recipe import StyleRecipe
+from engines.networks.published import avatar_net, style_swap, wct
+from engines.networks.published.transforms import swapped
+
+
+class Inverse(PublishedAnyStyle[Net]):
+    weights = {"pixels": 30.0, "features": 1.0} | TIDY | {"variation": 1.0}
+    network_settings = {"vgg19": False}
+    small_recipe = SMALL | {
+        "crop": 80,
+        "learning_rate": 1.5e-3,
+        "network": {"thinning": 2, "side": 256},
+    }
+
+    def _both(self, photos: Tensor) -> Tensor:
+        return torch.cat([photos, self._some_paintings()])
+
+
+class StyleSwap(Inverse[style_swap.StyleSwap]):
+    family = architecture = "style-swap"
+
+    def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
+        vgg, both = self.network.vgg, self._both(photos)
+        real = vgg(both)[-1]
+        wanted = torch.cat([real, swapped(*real.chunk(2))])
+        decoded = self.network.inverse(wanted)
+        return tidy(decoded) | {
+            "pixels": F.mse_loss(decoded[: len(both)], both),
+            "features": feature_loss(vgg(decoded)[-1], wanted),
+        }
+
+
+class Wct(Inverse[wct.Wct]):
+    family = architecture = "wct"
+    small_recipe = Inverse.small_recipe | {
+        "batch": 1,
+        "network": {"thinning": 2, "levels": 4, "side": 256},
+    }
+
+    def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
+        vgg, both = self.network.vgg, self._both(photos)
+        levels = vgg(both)
+        pairs = zip(self.network.decoders, levels, strict=True)
+        decoded = [decoder(x, both.shape[2:]) for decoder, x in pairs]
+        again = [vgg(picture, level)[-1] for level, picture in enumerate(decoded, 1)]
+        return {
+            "pixels": mean_of(F.mse_loss(picture, both) for picture in decoded),
+            "features": mean_of(map(feature_loss, again, levels)),
+        }
+
+
+class AvatarNet(Inverse[avatar_net.AvatarNet]):
+    family = architecture = "avatar-net"
+
+    def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
+        network, both = self.network, self._both(photos)
+        levels = network.vgg(both)
+        decoded = network.decode(levels[-1], network.skip_statistics(levels))
+        return tidy(decoded) | {
+            "pixels": F.mse_loss(decoded, both),
+            "features": mean_of(map(feature_loss, network.vgg(decoded), levels)),
+        }

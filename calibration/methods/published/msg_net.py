@@ -1,0 +1,26 @@
+"""MSG-Net reads its paintings anew at each step, with the layers that read the picture."""
+
+from torch import Tensor
+
+from calibration.crops import painting_crops
+from calibration.methods.adain import encoded
+from calibration.methods.method import Materials, Student
+from calibration.methods.published.base import SMALL
+from calibration.methods.published.gram import GramMethod
+from calibration.recipe import StyleRecipe
+from engines.networks.published import msg_net
+
+
+class MsgNet(GramMethod[msg_net.MsgNet]):
+    family = architecture = "msg-net"
+    small_recipe = SMALL | {"network": {"width": 16, "blocks": 3, "side": 256}}
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        self.student.vectors.clear()
+
+    def vector(self, student: Student, style: StyleRecipe) -> Tensor:
+        painting = self.materials.painting(style)
+        if student.training:  # a large part has nearly the same Gram matrix, and costs less
+            painting = painting_crops(painting, 1, style.short_side * 3 // 4, 0)
+        return encoded(student, painting)[0]

@@ -1,0 +1,87 @@
+"""SPADE learns to paint photographs from their labels and their own codes."""
+
+from collections.abc import Mapping
+from typing import cast
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from calibration.crops import grain_for
+from calibration.hardware import mixed_precision
+from calibration.labelled import LabelledTiles
+from calibration.methods.method import Materials, Method, Student
+from calibration.methods.published.critics import MultiScale
+from calibration.objective import Lesson
+from calibration.perceptual import kl_loss, mean_of, sampled, statistics_loss
+from calibration.recipe import StyleRecipe
+from engines.networks.published import spade
+from engines.style import Style
+
+LAYERS = ("relu1_2", "relu2_2", "relu3_2")
+
+
+def _relative_l1(ours: Tensor, theirs: Tensor) -> Tensor:
+    theirs = theirs.detach()
+    return (ours - theirs).abs().mean(dtype=torch.float32) / (theirs.abs().float().mean() + 1e-6)
+
+
+class Spade(Method):
+    family = architecture = "spade"
+    # The statistics are not the paper's. They give texture long before the critic does.
+    weights = {"adversarial": 0.4, "matching": 1.0, "features": 0.5, "statistics": 4.0}
+    weights |= {"pixels": 3.0, "kl": 0.015}
+    usual_recipe = {"batch": 8, "crop": 256, "short_side": 256, "learning_rate": 4e-4}
+    gpu_recipe = {}
+    small_recipe = {"batch": 3, "crop": 96, "short_side": 208, "learning_rate": 1.5e-3}
+    small_recipe |= {"network": {"width": 24, "hidden": 24, "code": 16, "small": True}}
+    small_recipe |= {"critic": {"width": 32, "depth": 3}}
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        self.student.vectors.requires_grad_(False)
+        self._colours = np.array([*self.student.network.settings["labels"].values()], np.uint8)
+        count, settings = len(self._colours), {"scales": 2} | self.recipe.critic
+        self._examples = LabelledTiles(
+            materials.photos, materials.label_maps(), count, materials.device
+        )
+        self.objectives["photos"] = self._critic = MultiScale(
+            **settings, channels=3 + count, spectral=True
+        )
+
+    def shown(self) -> Mapping[str, np.ndarray]:
+        return {name: self._colours[labels] for name, labels in self.materials.label_maps().items()}
+
+    def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
+        network, vgg, critic = (
+            cast(spade.Spade, self.student.network),
+            self.materials.vgg,
+            self._critic,
+        )
+        span = min(self.recipe.crop / style.short_side, 0.8)
+        photos, labels = self._examples.crops(
+            self.recipe.batch, self.recipe.crop, (0.85 * span, 1.25 * span), 3
+        )
+        labels = F.one_hot(labels, len(self._colours)).permute(0, 3, 1, 2).float()
+        with mixed_precision(photos.device), critic.frozen():
+            posterior = network.reader(photos).chunk(2, 1)
+            made = network.render(labels, grain_for(photos), sampled(*posterior)).float()
+            real, fake = (torch.cat([x, labels / 2 + 0.5], 1) for x in (photos, made))
+            (scores, ours), (_, theirs) = critic.features(fake), critic.features(real)
+        seen, wanted = (
+            [features[n] for n in LAYERS]
+            for features in (vgg(x, LAYERS[-1]) for x in (made, photos))
+        )
+        return {
+            "adversarial": -scores.float().mean(),
+            "matching": mean_of(map(_relative_l1, ours, theirs)),
+            "features": mean_of(map(_relative_l1, seen, wanted)),
+            "statistics": statistics_loss(seen, wanted),
+            "pixels": F.l1_loss(F.avg_pool2d(made, 8), F.avg_pool2d(photos, 8)),
+            "kl": kl_loss(*posterior),
+        }, critic.own_loss(real, fake)
+
+    def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
+        """Not for INT8, whose ranges are measured on photographs."""
+        return styles

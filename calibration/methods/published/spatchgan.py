@@ -1,0 +1,47 @@
+"""Shao and Zhang's SPatchGAN (2021): a critic of statistics, and a cycle at an eighth the size."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from calibration.methods.method import Materials
+from calibration.methods.published.critics import Statistical
+from calibration.methods.published.translation import SMALL, Contest, Translation
+from calibration.objective import Losses
+from engines.networks.published.layers import instance_norm
+from engines.networks.published.resnet import Resnet
+
+WEAK_CYCLE_CELL = 8
+
+
+def _run(network: Resnet, rgb: Tensor) -> Tensor:
+    return network.picture(network.levels(rgb, instance_norm)[-1], instance_norm)
+
+
+class SPatchGan(Translation[Resnet]):
+    family, architecture = "spatchgan", "resnet"
+    network_settings = {"blocks": 8, "halvings": 3}
+    weights = {"adversarial": 4.0, "cycle": 40.0, "identity": 20.0}
+    critics = {"paintings": Statistical}
+    usual_recipe = Translation.usual_recipe | {"batch": 4}
+    small_recipe = SMALL | {
+        "batch": 2,
+        "network": SMALL["network"] | {"halvings": 2},
+        "critic": {"width": 16, "scales": 3},
+    }
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        width, blocks, halvings = (
+            self.network.settings[k] for k in ("width", "blocks", "halvings")
+        )
+        self.student.back = self.back = Resnet(width * 2**halvings, blocks, halvings=0)
+
+    def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
+        made, same = _run(self.network, torch.cat([photos, paintings])).chunk(2)
+        small, wanted = (F.avg_pool2d(pictures, WEAK_CYCLE_CELL) for pictures in (made, photos))
+        losses = {
+            "cycle": F.l1_loss(_run(self.back, small), wanted),
+            "identity": F.l1_loss(same, paintings),
+        }
+        return losses, [("paintings", paintings, made)]

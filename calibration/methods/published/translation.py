@@ -1,0 +1,116 @@
+"""What the methods share that learn from two sets of pictures with no pairs."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from calibration.critics import Critic
+from calibration.crops import Tiles, squares
+from calibration.data import prepared
+from calibration.hardware import mixed_precision
+from calibration.methods.method import Materials, Method, Student
+from calibration.methods.published.base import Net
+from calibration.objective import Lesson, Losses
+from calibration.recipe import StyleRecipe
+from engines.errors import UsageError
+from engines.networks.published.coded import CODE, Coded
+from engines.style import Style
+
+CodedNet = TypeVar("CodedNet", bound=Coded)
+Contest = tuple[str, Tensor, Tensor]  # a critic's name, and its real and its made pictures
+
+SAMPLES = 6
+SMALL: dict[str, Any] = {"crop": 96, "short_side": 256, "learning_rate": 1.5e-3}
+SMALL |= {"network": {"width": 16, "blocks": 2}}
+SMALL_CRITIC = {"critic": {"width": 24, "scales": 2, "depth": 3}}
+
+
+class Unpaired(Method):
+    learns_collection = True
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        collection, side = materials.many_paintings(), self.recipe.styles[0].short_side
+        tile = min(side, int(np.median([min(painting.shape[:2]) for painting in collection])))
+        look = replace(self.recipe.styles[0], short_side=tile)
+        tiles = [s for p in collection for s in squares(prepared(Image.fromarray(p), look), tile)]
+        self._tiles = Tiles(tiles, materials.device)
+
+    def _spans(self, side: int) -> tuple[float, float]:
+        span = side / self.recipe.styles[0].short_side
+        return 0.87 * span, 1.13 * span
+
+    def _paintings(self, count: int, side: int) -> Tensor:
+        return self._tiles.crops(count, side, self._spans(side), 4)
+
+    def _critic(self, kind: type[Critic], **fixed: object) -> Critic:
+        try:
+            return kind(**self.recipe.critic | fixed)
+        except TypeError as error:
+            raise UsageError(f"the critic's settings are not valid: {error}") from error
+
+
+class Translation(Unpaired, Generic[Net]):
+    """The papers' weights are for pixels from -1 to 1. Those of L1 losses are doubled here."""
+
+    gpu_recipe = {}
+    usual_recipe = {"batch": 1, "crop": 256, "short_side": 286, "learning_rate": 4e-4}
+    small_recipe = SMALL | SMALL_CRITIC
+    critics: ClassVar[dict[str, type[Critic]]]
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        self.student.vectors.requires_grad_(False)  # the papers' normalisation has no gains
+        self.objectives.update({name: self._critic(kind) for name, kind in self.critics.items()})
+
+    @property
+    def network(self) -> Net:
+        return cast(Net, self.student.network)
+
+    def _another(self) -> Net:
+        return cast(Net, self._new_generator()[1])
+
+    @abstractmethod
+    def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]: ...
+
+    def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
+        photos = self.materials.plain_photos(self._spans(self.recipe.crop))
+        with mixed_precision(photos.device):
+            losses, contests = self._translate(
+                photos, self._paintings(len(photos), self.recipe.crop)
+            )
+        own = photos.new_zeros(())
+        for name, real, made in contests:
+            critic, loss = cast(Critic, self.objectives[name]), name.split()[-1]
+            loss = loss if loss in self.weights else "adversarial"
+            losses[loss] = losses.get(loss, 0) + critic.painter_loss(made.float())
+            own = own + critic.own_loss(real.detach().float(), made.float())
+        return losses, own
+
+
+class CodedTranslation(Translation[CodedNet]):
+    """Its file has the style of the mean code, and a few that are sampled."""
+
+    def _codes(self, like: Tensor) -> Tensor:
+        return torch.randn(len(like), CODE, device=like.device)
+
+    def vector(self, student: Student, style: StyleRecipe) -> Tensor:
+        return cast(Coded, student.network).vectors(
+            torch.zeros(1, CODE, device=self.materials.device)
+        )[0]
+
+    def styles(self, student: Student) -> list[Style]:
+        [usual] = super().styles(student)
+        codes = torch.randn(SAMPLES, CODE, generator=torch.Generator().manual_seed(0))
+        vectors = (
+            cast(Coded, student.network).vectors(codes.to(self.materials.device)).cpu().numpy()
+        )
+        return [
+            usual,
+            *(replace(usual, name=f"sample-{n}", vector=v) for n, v in enumerate(vectors, 1)),
+        ]

@@ -1,0 +1,1 @@
+"""Slow style transfer, which optimises the picture's own pixels."""

@@ -1,0 +1,35 @@
+"""The generators' names in style files, and what is known of each without importing torch."""
+
+# By name, so that painting with one imports none of the others.
+ARCHITECTURES = {
+    "painter": "painter:Painter",
+    "any-painter": "any_painter:AnyPainter",
+    "johnson": "published.johnson:Johnson",
+    "resnet": "published.resnet:Resnet",
+    "animegan": "published.animegan:AnimeGan",
+    "microast": "published.microast:MicroAst",
+    "vgg-adain": "published.vgg_adain:VggAdain",
+    "mgan": "published.mgan:MganDecoder",
+    "johnson-2016": "published.johnson:OriginalJohnson",
+    "texture-net": "published.texture_net:TextureNet",
+    "stylebank": "published.stylebank:StyleBank",
+    "msg-net": "published.msg_net:MsgNet",
+    "diversified": "published.diversified:Diversified",
+    "style-swap": "published.style_swap:StyleSwap",
+    "ghiasi": "published.ghiasi:Ghiasi",
+    "wct": "published.wct:Wct",
+    "avatar-net": "published.avatar_net:AvatarNet",
+    "sanet": "published.sanet:SaNet",
+    "artflow": "published.artflow:ArtFlow",
+    "munit": "published.munit:Munit",
+    "drit": "published.drit:Drit",
+    "u-gat-it": "published.u_gat_it:UGatIt",
+    "council-gan": "published.council:CouncilMember",
+    "spade": "published.spade:Spade",
+    "garment-vae": "garment_vae:GarmentVae",
+    "clothes": "clothes:ClothesSegmenter",
+}
+# They decompose a matrix for each frame, which neither ONNX nor a CUDA graph can hold.
+TORCH_ONLY = ("wct", "avatar-net")
+# These read a painting through ONNX, so that a warm start needs no torch.
+COMPILED_ENCODERS = ("any-painter", "microast", "vgg-adain")

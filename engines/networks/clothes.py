@@ -1,0 +1,28 @@
+"""The person segmenter, with a new head for clothes."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from engines.networks.generator import Generator, Normaliser
+from engines.segmenter import Segmenter
+
+
+class ClothesSegmenter(Generator):
+    """Its three channels are the chances of clothes, of the rest of a person, and of neither."""
+
+    norm_widths = (3,)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.settings, self.body = {}, Segmenter()
+        self.body.head.requires_grad_(False)
+        self.head = nn.Sequential(nn.Conv2d(16, 16, 1), nn.ReLU(), nn.Conv2d(16, 3, 1))
+
+    def logits(self, rgb: Tensor) -> Tensor:
+        rows, columns = map(int, rgb.shape[2:])
+        padded = F.pad(rgb, [0, -columns % 16, 0, -rows % 16], "replicate")
+        half = self.head(self.body.features(padded)).float()
+        return F.interpolate(half, scale_factor=2.0, mode="bilinear")[..., :rows, :columns]
+
+    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+        return norm.rescale(self.logits(rgb)).softmax(1)

@@ -1,0 +1,1 @@
+"""Other people's generators, as their papers describe them. The real-time styles use none."""

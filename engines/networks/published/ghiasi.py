@@ -1,0 +1,26 @@
+"""Ghiasi's style prediction (2017): Inception reads a painting, and predicts the CIN vector."""
+
+from torch import Tensor, nn
+
+from engines.networks.generator import AnyStyleGenerator
+from engines.networks.published.inception import Inception
+from engines.networks.published.johnson import Johnson
+
+EMBEDDING = 100
+
+
+class Ghiasi(Johnson, AnyStyleGenerator):
+    def __init__(self, width: int = 32, blocks: int = 5, side: int = 256) -> None:
+        super().__init__(width, blocks)
+        self.settings, self.painting_side = {**self.settings, "side": side}, side
+        self.inception = Inception("6e")
+        self.embed = nn.Sequential(
+            nn.LayerNorm(self.inception.outputs, elementwise_affine=False),
+            nn.Linear(self.inception.outputs, EMBEDDING),
+        )
+        self.predict = nn.Linear(EMBEDDING, 2 * sum(self.norm_widths))
+        self.predict.weight.detach().mul_(0.3)
+        self.predict.bias.detach().copy_(self.neutral_style().flatten())
+
+    def encode(self, paintings: Tensor) -> Tensor:
+        return self.predict(self.embed(self.inception(paintings))).float().unflatten(1, (2, -1))

@@ -1,0 +1,69 @@
+"""Parts that the published generators share."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+Norm = Callable[[Tensor], Tensor]  # normalises each layer in turn
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, groups: int = 1) -> nn.Conv2d:
+    """Padded by reflection."""
+    mode = "reflect" if kernel > 1 else "zeros"
+    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, 1, groups, True, mode)  # type: ignore[arg-type]
+
+
+@torch.no_grad()
+def start_grey(head: nn.Conv2d) -> None:
+    """Far from any picture, VGG's losses point nowhere useful."""
+    head.weight.mul_(0.1)
+    head.get_parameter("bias").fill_(0.5)
+
+
+def doubled(x: Tensor, mode: str = "nearest") -> Tensor:
+    return F.interpolate(x, scale_factor=2.0, mode=mode)
+
+
+def instance_norm(x: Tensor) -> Tensor:
+    """What a `Normaliser` does to one frame with neutral columns, for running half a network."""
+    return F.group_norm(x, x.shape[1])
+
+
+class BatchNorms(nn.ModuleList):
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__(map(nn.BatchNorm2d, widths))
+
+    def in_turn(self) -> Norm:
+        layers = iter(self)
+        return lambda x: next(layers)(x)
+
+
+def centre_square(pictures: Tensor, side: int) -> Tensor:
+    """A style vector has a fixed length, so one that holds a feature map needs a fixed shape."""
+    rows, columns = pictures.shape[2:]
+    top, left = max(rows - columns, 0) // 2, max(columns - rows, 0) // 2
+    square = pictures[..., top : top + columns, left : left + rows]
+    return F.interpolate(square, (side, side), mode="bilinear", antialias=True)
+
+
+def widths_of(*parts: nn.Module) -> list[int]:
+    """Of every convolution in them, in order."""
+    layers = (layer for part in parts for layer in part.modules())
+    return [x.out_channels for x in layers if isinstance(x, nn.Conv2d | nn.ConvTranspose2d)]
+
+
+def rectified(layers: Iterable[nn.Module], x: Tensor, norm: Norm) -> Tensor:
+    for layer in layers:
+        x = norm(layer(x)).relu()
+    return x
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width), conv(width, width)
+
+    def forward(self, x: Tensor, norm: Norm) -> Tensor:
+        return x + norm(self.second(norm(self.first(x)).relu()))

@@ -1,0 +1,58 @@
+"""Park and Lee's SANet (2019): each place attends to the painting, at relu4_1 and relu5_1."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from engines.networks.generator import AnyStyleGenerator, Normaliser, as_columns
+from engines.networks.published.layers import centre_square, conv
+from engines.networks.published.transforms import standardised
+from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggDecoder, VggEncoder
+
+WIDTH = WIDTHS[3]
+
+
+class Attention(nn.Module):
+    def __init__(self, channels: int, inner: int) -> None:
+        super().__init__()
+        self.query, self.key, self.value = (conv(channels, inner, 1) for _ in range(3))
+        self.out = conv(inner, channels, 1)
+
+    def forward(self, content: Tensor, style: Tensor) -> Tensor:
+        queries = self.query(standardised(content).to(content.dtype)).flatten(2).transpose(1, 2)
+        keys = self.key(standardised(style).to(style.dtype)).flatten(2)
+        found = (queries @ keys).softmax(2) @ self.value(style).flatten(2).transpose(1, 2)
+        return content + self.out(
+            found.transpose(1, 2).reshape(len(content), -1, *content.shape[2:])
+        )
+
+
+class SaNet(AnyStyleGenerator):
+    def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:
+        super().__init__()
+        self.settings, self.painting_side = (
+            {"vgg19": vgg19, "thinning": thinning, "side": side},
+            side,
+        )
+        depths = VGG19 if vgg19 else VGG16
+        self.vgg, self.decoder = VggEncoder(depths, 5), VggDecoder(depths, 4, thinning)
+        self.attentions = nn.ModuleList(Attention(WIDTH, WIDTH // thinning) for _ in range(2))
+        self.merge = conv(WIDTH, WIDTH, groups=thinning**2)
+        self._sides = [-(-side // cell) for cell in (8, 16)]
+        self.norm_widths = [WIDTH * n**2 // 2 for n in self._sides]
+
+    def decode(self, contents: Sequence[Tensor], styles: Sequence[Tensor]) -> Tensor:
+        """From relu4_1 and relu5_1 of each."""
+        parts = zip(self.attentions, contents, styles, strict=True)
+        fine, coarse = (attend(content, style) for attend, content, style in parts)
+        return self.decoder(self.merge(fine + F.interpolate(coarse, fine.shape[2:])))
+
+    def encode(self, paintings: Tensor) -> Tensor:
+        levels = self.vgg(centre_square(paintings, self.painting_side))
+        return torch.cat([as_columns(x) for x in levels[3:]], 2)
+
+    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+        styles = [norm.numbers().view(-1, WIDTH, n, n).to(rgb.dtype) for n in self._sides]
+        return self.decode(self.vgg(rgb)[3:], styles)

@@ -1,0 +1,76 @@
+"""What the any-style methods do to features: statistics, whitening, and swapping patches."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engines.networks.generator import deviation_and_mean
+
+SMALLEST_VARIANCE = 1e-4  # of the mean one; fainter directions are rounding
+SCORES_AT_ONCE = 2**25
+
+
+def gram(features: Tensor) -> Tensor:
+    rows = features.flatten(2)
+    return (rows @ rows.mT).float() / rows.shape[2]
+
+
+def standardised(features: Tensor) -> Tensor:
+    deviation, mean = deviation_and_mean(features)[..., None, None].unbind(1)
+    return (features - mean) / deviation
+
+
+def with_statistics(features: Tensor, style: Tensor) -> Tensor:
+    """AdaIN, between two maps of features."""
+    deviation, mean = deviation_and_mean(style)[..., None, None].unbind(1)
+    return standardised(features) * deviation + mean
+
+
+def mean_and_root(features: Tensor, power: float) -> tuple[Tensor, Tensor]:
+    """The covariance to this power: a half colours, and minus a half whitens."""
+    with torch.autocast(features.device.type, enabled=False):
+        mean = features.float().mean((2, 3), keepdim=True)
+        values, vectors = torch.linalg.eigh(gram(features - mean).double())
+        kept = values > SMALLEST_VARIANCE * values.mean(1, keepdim=True) + 1e-10
+        scales = values.where(kept, 1) ** power * kept
+        return mean, (vectors * scales[:, None] @ vectors.mT).float()
+
+
+def mixed(features: Tensor, matrix: Tensor) -> Tensor:
+    return (matrix @ features.flatten(2)).view(features.shape)
+
+
+def whitened(features: Tensor) -> Tensor:
+    mean, whitening = mean_and_root(features, -0.5)
+    return mixed(features - mean, whitening)
+
+
+def patches(features: Tensor, side: int = 3) -> Tensor:
+    """For each picture, a row for each patch."""
+    rows, columns = (int(length) - side + 1 for length in features.shape[2:])
+    shifts = [
+        features[..., y : y + rows, x : x + columns] for y in range(side) for x in range(side)
+    ]
+    return torch.cat([shift.permute(0, 2, 3, 1) for shift in shifts], 3).flatten(1, 2)
+
+
+@torch.no_grad()
+def nearest(wanted: Tensor, offered: Tensor) -> Tensor:
+    """For each wanted row, the offered one with the highest normalised cross-correlation."""
+    directions = F.normalize(offered.float(), dim=2).to(wanted.dtype).transpose(1, 2)
+    parts = wanted.split(max(SCORES_AT_ONCE // int(offered.shape[1]), 1), 1)
+    best = torch.cat([(part @ directions).argmax(2) for part in parts], 1)
+    return torch.stack([offered[n].index_select(0, best[n]) for n in range(len(offered))])
+
+
+def swapped(content: Tensor, style: Tensor) -> Tensor:
+    """Each 3×3 patch is replaced by the style's nearest, and the overlaps are averaged."""
+    count, channels, rows, columns = map(int, content.shape)
+    chosen = nearest(patches(F.pad(content, [2] * 4, "reflect")), patches(style))
+    chosen = chosen.view(count, rows + 2, columns + 2, 3, 3, channels)
+    overlaps = [
+        chosen[:, 2 - y : 2 - y + rows, 2 - x : 2 - x + columns, y, x]
+        for y in range(3)
+        for x in range(3)
+    ]
+    return sum(overlaps[1:], overlaps[0]).permute(0, 3, 1, 2) / 9

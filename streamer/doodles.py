@@ -1,0 +1,79 @@
+"""`streamer doodle`: from a map of labels to a landscape."""
+
+import math
+from functools import lru_cache, partial
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from engines.catalogue import read_painting_style
+from engines.errors import UsageError
+from engines.grain import GRAIN_CELL, make_grain
+from engines.labels import labels_of
+from engines.layout import check_size
+from engines.learned import SPADE, learned_style
+from engines.networks import load_network
+from engines.networks.generator import Generator
+from engines.pictures import open_picture, read_opaque
+from engines.style import Style
+from streamer.destination import Destination
+from streamer.failures import explained
+from streamer.media.stills import STILL_FORMATS, format_for, write_still
+
+AREA = 448 * 288  # at which it paints, whatever the sketch's size
+
+
+@lru_cache(1)
+def _network(style: Style) -> Generator:
+    return load_network(style).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@lru_cache(4)
+def _grain(rows: int, columns: int, seed: int) -> torch.Tensor:
+    cells = rows // GRAIN_CELL, columns // GRAIN_CELL
+    return torch.tensor(make_grain(*cells, np.random.default_rng(seed))).permute(2, 0, 1)[None]
+
+
+def read_sketch(source: Path | BytesIO) -> Image.Image:
+    with open_picture(source) as stored:
+        check_size(*stored.size)
+        if stored.mode.startswith("I") and np.asarray(stored).max() <= 255:  # numbers, in 16 bits
+            return Image.fromarray(np.asarray(stored).astype(np.uint8)).convert("RGB")
+    return read_opaque(source)
+
+
+def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int = 0) -> Image.Image:
+    base = learned_style(SPADE)
+    style = read_painting_style(reference, reference.name, base) if reference else base
+    colours = np.array([*base.network.settings["labels"].values()], np.uint8)
+    scale = math.sqrt(AREA / (sketch.width * sketch.height))
+    width, height = (max(round(side * scale / 32), 1) * 32 for side in sketch.size)
+    # Nearest, because a mean of two labels is neither.
+    small = cv2.resize(np.asarray(sketch), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    rgb = torch.tensor(colours[labels_of(small, colours)]).permute(2, 0, 1)[None] / 255
+    painted = _network(base)(rgb, _grain(height, width, seed), torch.tensor(style.vector)[None])[0]
+    picture = Image.fromarray((painted[0].permute(1, 2, 0) * 255).round().byte().numpy())
+    return picture.resize(sketch.size, Image.Resampling.LANCZOS)
+
+
+def doodle_jpeg(sketch: bytes) -> bytes:
+    try:
+        drawn = read_sketch(BytesIO(sketch))
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UsageError("the sketch is not a picture, or is damaged") from error
+    write_still(paint_doodle(drawn), jpeg := BytesIO(), "JPEG")
+    return jpeg.getvalue()
+
+
+def doodle(sketch: Path, output: Path, reference: Path | None, seed: int, overwrite: bool) -> None:
+    still_format = format_for(output, STILL_FORMATS, "a picture")
+    destination = Destination(output, [sketch, *filter(None, [reference])], overwrite)
+    with explained(f"cannot read {sketch}"):
+        drawn = read_sketch(sketch)
+    destination.save(
+        partial(write_still, paint_doodle(drawn, reference, seed), still_format=still_format)
+    )

@@ -1,0 +1,1 @@
+"""`streamer bench`: the surveys' table of run times, measured on this machine."""

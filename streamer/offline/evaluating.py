@@ -1,0 +1,139 @@
+"""`streamer evaluate`: figures for pictures, folders and videos, whatever program made them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from calibration import inception, metrics
+from calibration.fid import FidFeatures, frechet_distance
+from calibration.hardware import training_device
+from calibration.vgg import TRAINING_STAGES, Vgg, read_vgg_weights
+from engines.errors import UsageError
+from engines.pictures import pictures_in, read_opaque
+from streamer.failures import explained
+from streamer.jobs import is_one_picture
+from streamer.media.films import open_film
+from streamer.media.frames import to_rgb
+
+log = logging.getLogger(__name__)
+
+TRUSTED_SAMPLE = 2048  # as many pictures as Inception has features
+
+
+def _read(path: Path) -> np.ndarray:
+    with explained(f"cannot read {path}"):
+        return np.asarray(read_opaque(path))
+
+
+def _files(folder: Path) -> list[Path]:
+    if not (files := pictures_in(folder)):
+        raise UsageError(f"there is no picture in {folder}")
+    return files
+
+
+def _is_film(path: Path) -> bool:
+    return not path.is_dir() and not is_one_picture(path)
+
+
+def _pictures(path: Path) -> Iterator[np.ndarray]:
+    if not _is_film(path):
+        yield from map(_read, _files(path) if path.is_dir() else [path])
+        return
+    with explained(f"cannot read {path}"), open_film(path) as film:
+        yield from (to_rgb(frame.planes, film.shape.colours.coding) for frame in film)
+
+
+def _counterparts(results: Path, sources: Path) -> list[Path]:
+    """By name. A result may have another extension, or keep the source's before its own."""
+    named: dict[Path, Path] = {}
+    for path in (files := _files(sources)):
+        named[path.relative_to(sources).with_suffix("")] = path
+    named |= {path.relative_to(sources): path for path in files}
+    found = []
+    for name in (path.relative_to(results) for path in _files(results)):
+        if (source := named.get(name) or named.get(name.with_suffix(""))) is None:
+            raise UsageError(f"{sources} has no source for {name}")
+        found.append(source)
+    return found
+
+
+def _pairs(result: Path, source: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    if result.is_dir() != source.is_dir():
+        raise UsageError("a folder pairs only with a folder; name numbered frames as DIR/%04d.png")
+    sources = map(_read, _counterparts(result, source)) if source.is_dir() else _pictures(source)
+    for number, (ours, theirs) in enumerate(zip_longest(_pictures(result), sources)):
+        if ours is None or theirs is None:
+            log.warning("the two differ in length, so only the first %d frames count", number)
+            return
+        if min(ours.shape[:2]) < metrics.SSIM_WINDOW:
+            raise UsageError(f"SSIM needs sides of at least {metrics.SSIM_WINDOW} pixels")
+        if abs(np.log(ours.shape[0] / ours.shape[1] * theirs.shape[1] / theirs.shape[0])) > 0.05:
+            raise UsageError(f"picture {number + 1} of {result} is not the shape of its source")
+        yield (
+            ours,
+            np.asarray(Image.fromarray(theirs).resize(ours.shape[1::-1], Image.Resampling.LANCZOS)),
+        )
+
+
+def _fid(result: Path, reference: Path, limit: int | None) -> dict[str, Any]:
+    features_of = FidFeatures()
+    ours, theirs = (
+        features_of(tqdm(islice(_pictures(path), limit), disable=None, leave=False))
+        for path in (result, reference)
+    )
+    if (fewest := min(len(ours), len(theirs))) < 2:
+        raise UsageError("FID compares two sets, each of at least 2 pictures")
+    if fewest < TRUSTED_SAMPLE:
+        log.warning(
+            "FID reads high on only %d pictures: compare it only between sets of the same sizes",
+            fewest,
+        )
+    sizes = {"pictures": len(ours), "reference_pictures": len(theirs)}
+    return sizes | {"fid": frechet_distance(ours, theirs), "fid_weights": inception.REPOSITORY}
+
+
+def _likenesses(
+    result: Path, source: Path | None, painting: Path | None, limit: int | None
+) -> dict[str, Any]:
+    wanted = _read(painting) if painting else None
+    vgg = Vgg(read_vgg_weights(stages=TRAINING_STAGES), training_device())
+    features_of, warp = metrics.Perception(vgg).features, metrics.WarpError()
+    style = None if wanted is None else features_of(wanted)
+    pairs = _pairs(result, source) if source else ((ours, None) for ours in _pictures(result))
+    moving, each = _is_film(result), defaultdict(list)
+    for ours, theirs in tqdm(islice(pairs, limit), disable=None, leave=False):
+        features = features_of(ours)
+        if style:
+            each["style_loss"].append(metrics.style_loss(features, style))
+        if theirs is not None:
+            each["ssim"].append(metrics.ssim(ours, theirs))
+            each["content_loss"].append(metrics.content_loss(features, features_of(theirs)))
+            if moving:
+                warp.add(theirs, ours)
+    figures: dict[str, Any] = {"pictures": max(map(len, each.values()))}
+    figures |= {name: fmean(values) for name, values in each.items()} | {"loss_network": vgg.name}
+    return figures if warp.levels is None else figures | {"warp_error": warp.levels}
+
+
+def evaluate(
+    result: Path,
+    source: Path | None,
+    painting: Path | None,
+    reference: Path | None,
+    limit: int | None = None,
+) -> dict[str, Any]:
+    """Each figure that what is given allows."""
+    if not (source or painting or reference):
+        raise UsageError("give something to compare with: --source, --painting or --reference")
+    for path in filter(None, (result, source, reference)):
+        _is_film(path)  # so that a missing file is named before any download
+    figures = _likenesses(result, source, painting, limit) if source or painting else {}
+    return figures | (_fid(result, reference, limit) if reference else {})

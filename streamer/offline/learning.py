@@ -1,0 +1,104 @@
+"""`streamer learn`: training the networks for clothes and doodles from a user's labelled folder."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibration import data
+from calibration.hardware import training_device
+from calibration.labelled import read_labelled
+from calibration.methods.clothes import CLOTHES as CLOTHES_CLASS
+from calibration.methods.clothes import class_of
+from calibration.own_style import own_materials
+from calibration.recipe import merged
+from engines.analysis import Analyser
+from engines.clothes import ClothesFinder
+from engines.colour import YuvCoding
+from engines.errors import UsageError
+from engines.labels import label_colours
+from engines.layout import Layout
+from engines.learned import CLOTHES, GARMENT_VAE, SPADE, learned_path, learned_style
+from streamer.destination import check_free
+from streamer.failures import explained
+from streamer.offline.training import read_paintings, run_training, style_destination
+
+HELD_OUT_EVERY = 8
+VAE_SHARE = 0.3  # of the time
+MOST_BRUSHES = 32
+
+
+def _train(
+    name: str,
+    paintings: data.Pictures,
+    photos: data.Pictures,
+    maps: data.Pictures,
+    settings: Mapping[str, Any],
+    overwrite: bool,
+    small: bool = False,
+) -> dict[str, Any]:
+    path = learned_path(name)
+    print(f"Training the {name} network", file=sys.stderr)
+    with explained(f"cannot write {path}"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    destination = style_destination(path, [], overwrite)
+    with destination.claimed():
+        some = paintings or {name: next(iter(photos.values()))}  # a recipe has at least one style
+        materials = own_materials(name, some, photos, {**settings, "method": name}, small=small)
+        made = run_training(replace(materials, labels=maps), destination, overwrite)
+    return {name: str(path), f"{name}_steps": made.steps}
+
+
+def clothes_iou(photos: data.Pictures, maps: data.Pictures) -> float:
+    """The mean over the photographs, of the mask that `--only clothes` uses."""
+    overlaps = []
+    for name, photo in photos.items():
+        layout = Layout(photo.shape[1], photo.shape[0], "rgb")
+        find = ClothesFinder(learned_style(CLOTHES), layout, YuvCoding())
+        found, wanted = find([photo], Analyser(layout).forget()) > 0.5, maps[name] == CLOTHES_CLASS
+        overlaps.append(((found & wanted).sum() + 1) / ((found | wanted).sum() + 1))
+    return float(np.mean(overlaps))
+
+
+def learn_garments(
+    folder: Path, paintings: Path | None, settings: Mapping[str, Any], overwrite: bool
+) -> dict[str, Any]:
+    for name in (CLOTHES, GARMENT_VAE) if paintings else (CLOTHES,):
+        check_free(learned_path(name), overwrite)
+    with explained("cannot read", names_file=True):
+        examples = read_labelled(folder)
+    references = read_paintings([paintings]) if paintings else {}
+    classes = np.array([class_of(name) for name in examples.names], np.uint8)
+    if len(set(classes)) < 3:
+        raise UsageError(f"{folder / 'labels.txt'} must name 'background', 'skin' and some garment")
+    photos, maps = (
+        examples.photos,
+        {name: classes[labels] for name, labels in examples.maps.items()},
+    )
+    held = {name: photos.pop(name) for name in list(photos)[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]}
+    vae_minutes = {"minutes": settings["minutes"] * VAE_SHARE}
+    own_minutes = {"minutes": settings["minutes"] * (1 - VAE_SHARE)} if references else {}
+    made = _train(CLOTHES, {}, photos, maps, {**settings, **own_minutes}, overwrite)
+    if held:
+        made |= {"held_out": len(held), "iou": clothes_iou(held, maps)}
+    if references:
+        made |= _train(GARMENT_VAE, references, photos, {}, {**settings, **vae_minutes}, overwrite)
+    return made
+
+
+def learn_doodles(
+    folder: Path, settings: Mapping[str, Any], small: bool | None, overwrite: bool
+) -> dict[str, Any]:
+    check_free(learned_path(SPADE), overwrite)
+    with explained("cannot read", names_file=True):
+        examples = read_labelled(folder)
+    if len(set(examples.names)) < len(examples.names) or len(examples.names) > MOST_BRUSHES:
+        raise UsageError(
+            f"{folder / 'labels.txt'} may have at most {MOST_BRUSHES} names, all different"
+        )
+    settings = merged({"network": {"labels": label_colours(examples.names)}}, settings)
+    small = training_device().type == "cpu" if small is None else small
+    return _train(SPADE, {}, examples.photos, examples.maps, settings, overwrite, small)

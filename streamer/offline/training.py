@@ -1,0 +1,193 @@
+"""`streamer train` and `streamer import`: from a user's files to a style file."""
+
+import re
+import sys
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from calibration import data
+from calibration.hardware import training_device
+from calibration.methods.method import Materials
+from calibration.own_style import MAX_STYLES, PHOTO_FOLDER, fingerprint_parts, own_materials
+from calibration.preview import preview
+from calibration.ranges import calibrated
+from calibration.recipe import merged
+from calibration.run import train
+from calibration.scenes import Scenes
+from calibration.trainer import Trainer
+from engines.catalogue import family_of, find_style, read_painting_style
+from engines.errors import StreamerError, UsageError
+from engines.files import write_whole
+from engines.foreign import import_checkpoint
+from engines.pictures import is_picture, pictures_in
+from engines.probe import PHOTOGRAPH
+from engines.style import NO_PAINTING, SUFFIX, Style, write_styles
+from streamer.destination import Destination, check_free
+from streamer.failures import explained
+from streamer.media.samples import sample_frames
+from streamer.options import DEMO_CLIP
+from streamer.reports import Interrupted
+
+PAINTING_SHORT_SIDE = 1200
+VIDEO_FRAMES, DEMO_FRAMES = 150, 4
+BAR = "{percentage:3.0f}% |{bar}| step {desc}, {remaining} left"
+
+
+@dataclass(frozen=True)
+class Made:
+    output: Path
+    styles: list[str]
+    steps: int = 0
+
+
+def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    """Such as `weights.content=0.3`, as in a recipe. A word needs no quotes."""
+    settings: dict[str, Any] = {}
+    for text in assignments:
+        quoted = re.sub(r"=\s*(?!true$|false$)([A-Za-z][\w-]*)\s*$", r'="\1"', text)
+        try:
+            settings = merged(settings, tomllib.loads(quoted))
+        except tomllib.TOMLDecodeError as error:
+            raise UsageError(f"a setting must be like weights.content=0.3, not '{text}'") from error
+    return settings
+
+
+def style_name(path: Path) -> str:
+    """Without what would end it in `FILE#NAME` or a blend."""
+    return "-".join(re.sub(r"[#,:_]", " ", path.stem).lower().split()) or "style"
+
+
+def read_paintings(paths: Sequence[Path]) -> data.Pictures:
+    files = []
+    for path in paths:
+        with explained(f"cannot read {path}"):
+            if not path.is_dir() and not is_picture(path):
+                raise UsageError(f"{path} is not a picture")
+        files += pictures_in(path) if path.is_dir() else [path]
+    side = PAINTING_SHORT_SIDE if len(files) <= MAX_STYLES else data.COLLECTION_SHORT_SIDE
+    paintings: data.Pictures = {}
+    for path, picture in data.read_pictures(dict.fromkeys(files), side, "the paintings").items():
+        name = style_name(path)
+        paintings[f"{name}-{len(paintings) + 1}" if name in paintings else name] = picture
+    return paintings
+
+
+def _frames(path: Path, count: int) -> data.Pictures:
+    frames = sample_frames(path, count, data.PHOTO_SHORT_SIDE)
+    return {f"{path.name} {number}": frame for number, frame in enumerate(frames)}
+
+
+def _bundled_content() -> data.Pictures:
+    files = [PHOTOGRAPH, *pictures_in(PHOTO_FOLDER)]
+    photos = data.read_pictures(files, data.PHOTO_SHORT_SIDE, "the bundled photographs")
+    return {path.name: photo for path, photo in photos.items()} | _frames(DEMO_CLIP, DEMO_FRAMES)
+
+
+def read_content(path: Path | None) -> data.Pictures:
+    if path is None:
+        return _bundled_content()
+    with explained(f"cannot read {path}"):
+        return data.read_photos(path) if path.is_dir() else _frames(path, VIDEO_FRAMES)
+
+
+def style_destination(output: Path, sources: Sequence[Path], overwrite: bool) -> Destination:
+    if output.suffix.lower() != SUFFIX:
+        raise UsageError(f"a style file's name must end in {SUFFIX}, and {output} does not")
+    return Destination(output, sources, overwrite)
+
+
+def run_training(materials: Materials, destination: Destination, overwrite: bool) -> Made:
+    picture = destination.path.with_suffix(".preview.jpg")
+    if not destination.continues(fingerprint_parts(materials)):
+        check_free(picture, overwrite or destination.abandoned)
+    trainer, names = Trainer(materials), list[str]()
+    bar = tqdm(total=1.0, bar_format=BAR, disable=None, leave=False, smoothing=0.02)
+
+    def show_step() -> None:
+        destination.worth_keeping = True
+        bar.set_description_str(str(trainer.progress.step), refresh=False)
+        bar.update(trainer.share_done - bar.n)
+
+    def write_preview() -> None:
+        preview(trainer).save(jpeg := BytesIO(), "jpeg", quality=90)
+        write_whole(picture, jpeg.getvalue())
+
+    def show_checkpoint(_: object) -> None:
+        write_preview()
+        bar.write(
+            f"{trainer.share_done:.0%}, step {trainer.progress.step}: see {picture}", sys.stderr
+        )
+
+    def keep(styles: list[Style]) -> None:
+        write_styles(destination.draft, styles)
+        write_preview()
+        names.extend(style.name for style in styles)
+
+    checkpoint = destination.folder / "checkpoint"
+    with bar, destination.writing():
+        try:
+            train(trainer, checkpoint, keep, on_step=show_step, on_checkpoint=show_checkpoint)
+        except KeyboardInterrupt:
+            if not names:
+                raise
+            raise Interrupted(destination.publish_partial(), "the style as it is now is") from None
+        except StreamerError as error:
+            destination.worth_keeping = False
+            raise StreamerError(f"{error} in {destination.publish_partial()}") from error
+        destination.publish()
+    return Made(destination.path, names, trainer.progress.step)
+
+
+def train_style(
+    paintings: Sequence[Path],
+    output: Path,
+    settings: Mapping[str, Any],
+    *,
+    content: Path | None = None,
+    teacher: str | None = None,
+    add_to: str | None = None,
+    small: bool = False,
+    overwrite: bool = False,
+) -> Made:
+    if bool(paintings) == bool(teacher):
+        raise UsageError("give either paintings to learn from, or --from and a checkpoint")
+    if (teacher or add_to) and settings["method"] != "cin":
+        raise UsageError("--from and --add-to make CIN styles, and take no other --method")
+    family = family_of(add_to) if add_to else []
+    in_place = bool(add_to) and Path(add_to or "").expanduser().resolve() == output.resolve()
+    sources = [*paintings, *(Path(text).expanduser() for text in filter(None, [teacher]))]
+    destination = style_destination(output, sources, overwrite or in_place)
+    with destination.claimed():
+        materials = own_materials(
+            style_name(output),
+            read_paintings(paintings) if paintings else {},
+            read_content(content),
+            merged(settings, {"method": "distillation"} if teacher else {}),
+            teacher=find_style(teacher) if teacher else None,
+            family=family,
+            small=small,
+        )
+        return run_training(materials, destination, overwrite or in_place)
+
+
+def import_style(
+    checkpoints: Sequence[Path], output: Path, paintings: Sequence[Path], overwrite: bool
+) -> Made:
+    destination = style_destination(output, checkpoints, overwrite)
+    with explained("cannot read the checkpoint", names_file=True):
+        base = import_checkpoint(checkpoints)
+    if paintings and base.name != NO_PAINTING:
+        raise UsageError(f"{checkpoints[0]} has one style of its own, and takes no --painting")
+    styles = [read_painting_style(path, style_name(path), base) for path in paintings]
+    styles = styles or [replace(base, name=base.name and style_name(output))]
+    # A network that takes any painting has no one range, so it is left to run in bf16.
+    if not base.network.painting_side:
+        styles = calibrated(styles, Scenes(_bundled_content(), (), training_device()))
+    destination.save(lambda path: write_styles(path, styles))
+    return Made(output, [style.name for style in styles if style.name])
