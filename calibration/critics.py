@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from calibration.hardware import mixed_precision
+from engines.networks.published.layers import InstanceNorm
 
 
 class Critic(nn.Module):
@@ -102,7 +103,7 @@ class PatchGan(LeastSquares):
         for times, stride in ((1, 2), (2, 2), (4, 1)):
             wider = 2 * times * width
             self.layers.append(nn.Conv2d(times * width, wider, 4, stride, 1))
-            self.layers.extend([nn.GroupNorm(wider, wider, affine=False), nn.LeakyReLU(0.2)])
+            self.layers.extend([InstanceNorm(), nn.LeakyReLU(0.2)])
         self.layers.append(nn.Conv2d(8 * width, 1, 4, 1, 1))
 
     def forward(self, rgb: Tensor) -> Tensor:

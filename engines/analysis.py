@@ -16,6 +16,7 @@ ERROR_FLOOR = 0.05  # in levels
 # The camera is taken to move if that explains this much of the frame, and spoils little of it.
 MOVING_CAMERA_SHARE = 0.25
 CUT_CORRELATION = 0.7  # film cuts measure under 0.55, and all but the wildest action over 0.8
+SURPRISING_LEVELS, FORESEEN_SHARE = 12, 0.98
 BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever their noise
 
 
@@ -24,6 +25,7 @@ class Motion:
     flow: np.ndarray  # 1×2×h×w: x and y back to the last frame, where the frame spans 2
     grain: np.ndarray  # 1×C×h×w, margin included
     cut: bool  # nothing of the past applies
+    foreseen: bool = False  # the last frame, moved, is nearly all of this one
 
 
 def _channels_first(picture: np.ndarray) -> np.ndarray:
@@ -68,8 +70,14 @@ class Analyser:
     def __call__(self, picture: np.ndarray) -> Motion:
         """Analyse the next frame, given as its luma plane or as RGB."""
         current = self._shrink(picture)
-        flow = None if self._previous is None else self._follow(self._previous, current)
-        motion = self.forget() if flow is None else self._move(flow)
+        if (previous := self._previous) is None or (
+            flow := self._follow(previous, current)
+        ) is None:
+            motion = self.forget()
+        else:
+            error = cv2.blur(cv2.absdiff(self._warp(previous, flow), current), (3, 3))
+            foreseen = np.count_nonzero(error < SURPRISING_LEVELS) > FORESEEN_SHARE * error.size
+            motion = replace(self._move(flow), foreseen=bool(foreseen))
         self._previous = current
         return motion
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from engines.errors import EngineError
 from engines.layout import Layout
+from engines.ports import for_reuse
 from engines.probe import extreme_inputs, probe_inputs
 from engines.runtimes import Stream
 from engines.runtimes.reference import TorchRuntime
@@ -25,6 +26,7 @@ def check_stream(stream: Stream, style: Style, layout: Layout, *, extremes: bool
     """The PSNR of the worst probe frame."""
     reference = TorchRuntime().load(b"", style, layout, "fp32")()
     frames = [*probe_inputs(style, layout), *(extreme_inputs(style, layout) if extremes else ())]
+    frames += [for_reuse(frames[-1])] * stream.reuses
     pairs = zip(stream.paint_all(frames), reference.paint_all(frames), strict=True)
     worst = min(psnr_db(*pair) for pair in pairs)
     # Bytes cannot show a NaN, but the state keeps one for ever.

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from engines.graph import FrameGraph
 from engines.layout import Layout
 from engines.networks import load_network
-from engines.ports import Arrays, blank_state, output_name
+from engines.ports import Arrays, blank_state, for_reuse, output_name
 from engines.probe import example_inputs
 from engines.style import Style
 
@@ -74,6 +74,14 @@ def export_graph(style: Style, layout: Layout, *, fp16: bool = False) -> onnx.Mo
     outputs = [output_name(name) for name in (*layout.plane_shapes, *blank_state(style, layout))]
     graph = fp16_graph_on_cpu(style, layout) if fp16 else FrameGraph(style, layout)
     return trace_to_onnx(graph, example_inputs(style, layout), outputs)
+
+
+def export_reuse(style: Style, layout: Layout) -> onnx.ModelProto:
+    graph = FrameGraph(style, layout)
+    graph.forward = graph.reuse  # type: ignore[method-assign]
+    del graph.network
+    outputs = [output_name(name) for name in (*layout.plane_shapes, "history")]
+    return trace_to_onnx(graph, for_reuse(example_inputs(style, layout)), outputs)
 
 
 def export_encoder(style: Style) -> onnx.ModelProto:

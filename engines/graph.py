@@ -17,12 +17,18 @@ TRUSTED_CHANGE, DISTRUSTED_CHANGE = 2.0, 10.0
 FULL_LIGHT = 0.15  # the RMS of RGB below which the painting dims with its source
 EDGE_VARIANCE = 60.0  # in levels²; weaker detail is noise, which the upsample must not bring back
 SOURCE_SHOWING = 0.4  # through the first pass, in what the second one sees
+FOLLOWED_CHANGE = 0.7  # of the source's luma, by paint that is reused
 FINE_MARKS = 0.8  # the share of the second pass's marks that is kept
 
 
 def _neighbourhood(picture: Tensor, cell: int) -> Tensor:
     """The mean over each cell and the eight around it."""
     return F.avg_pool2d(F.avg_pool2d(picture, cell), 3, 1, 1, count_include_pad=False)
+
+
+def _mixed(present: list[Tensor], past: list[Tensor], kept: Tensor) -> list[Tensor]:
+    pairs = zip(present, past, strict=True)
+    return [new if new is old else new + kept * (old - new) for new, old in pairs]
 
 
 class FrameGraph(nn.Module):
@@ -47,28 +53,50 @@ class FrameGraph(nn.Module):
 
         rgb = recolour(torch.cat(small, 1), matrices[1]).clamp(0, 1)
         paint = self._paint if self._layout.passes == 1 else self._paint_twice
-        painted, statistics = paint(rgb, grain, style, statistics, carry)
+        painted, statistics = paint(rgb, grain, style, statistics, carry[:1])
         # Normalisation makes the generator blind to exposure, so a fade to black is put back here.
         light = ((rgb * rgb).mean().sqrt() / FULL_LIGHT).clamp(max=1)
         dimmed = torch.cat([matrices[0, :, :3] * light, matrices[0, :, 3:]], 1)
         painted = recolour(painted, dimmed)
 
-        history = self._smooth(torch.cat([painted, small[0]], 1), history, flow, carry)
-        luma, blue, red, _ = history.split(1, 1)
+        past = self._moved(history, flow)
+        finished = self._finished([*painted.split(1, 1), small[0]], past, source, strengths, carry)
+        return *self._adapter.join(finished[:3], matrices), finished[3], statistics
+
+    def reuse(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """A frame without the generator: the last paint, moved, follows the change in the light."""
+        *planes, matrices, strengths, carry, flow, history = inputs
+        source, past = self._adapter.split(planes, matrices), self._moved(history, flow)
+        small = self._resample(source[0], self._layout.canvas_size, "lanczos")
+        present = [past[0] + FOLLOWED_CHANGE * (small - past[3]), past[1], past[2], small]
+        finished = self._finished(present, past, source, strengths, carry)
+        return *self._adapter.join(finished[:3], matrices), finished[3]
+
+    def _finished(
+        self,
+        present: list[Tensor],
+        past: list[Tensor],
+        source: list[Tensor],
+        strengths: Tensor,
+        carry: Tensor,
+    ) -> list[Tensor]:
+        """Y, U and V at the source's size, and then the new history."""
+        kept = self._kept(present[3], past[3], carry[:1])
+        luma, blue, red = _mixed(present[:3], past[:3], kept)
         luma_strength, chroma_strength = strengths.split(1)
-        result = [self._guided_upsample(luma, small[0], source[0], luma_strength)]
+        result = [self._guided_upsample(luma, present[3], source[0], luma_strength)]
         for ours, theirs in zip((blue, red), source[1:], strict=True):
             result.append(
                 theirs + chroma_strength * (self._resample(ours, size_of(theirs)) - theirs)
             )
-        return *self._adapter.join(result, matrices), history, statistics
+        return [*result, torch.cat(_mixed(present, past, kept * carry[1:]), 1)]
 
     def _bare(self, rgb: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
         matrices, style, strengths, carry, grain, flow, history, statistics = inputs
         spare = MARGIN // GRAIN_CELL
         pictures = rgb.permute(0, 3, 1, 2) / 255, grain[..., spare:-spare, spare:-spare]
         painted, statistics = self.network(
-            *(x.to(self._dtype) for x in pictures), style, statistics, carry
+            *(x.to(self._dtype) for x in pictures), style, statistics, carry[:1]
         )
         unread = matrices[0, 0, 0] * strengths[0] * flow[0, 0, 0, 0]  # or exporting drops them
         return (painted * 255).to(torch.uint8).permute(0, 2, 3, 1), history * unread, statistics
@@ -96,18 +124,21 @@ class FrameGraph(nn.Module):
         broad = resample(resample(added, self._layout.flow_size, "lanczos"), canvas, "lanczos")
         return coarse + FINE_MARKS * (added - broad), torch.cat([first, second])
 
-    def _smooth(self, present: Tensor, history: Tensor, flow: Tensor, carry: Tensor) -> Tensor:
-        """Blend in the past, moved along the flow, wherever it still shows the same thing.
+    def _moved(self, history: Tensor, flow: Tensor) -> list[Tensor]:
+        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(0, 2, 3, 1)
+        # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
+        parts = zip(history.split([1, 3], 1), ("bicubic", "bilinear"), strict=True)
+        luma, others = (F.grid_sample(x, grid, mode, "border", False) for x, mode in parts)
+        return [luma, *others.split(1, 1)]
+
+    def _kept(self, luma: Tensor, past_luma: Tensor, carry: Tensor) -> Tensor:
+        """The past's share, wherever it still shows the same thing.
 
         The source's luma is blended like the paint, so a slow change adds up and leaves no ghost.
         """
-        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(0, 2, 3, 1)
-        # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
-        parts = (history[:, :1], "bicubic"), (history[:, 1:], "bilinear")
-        past = torch.cat([F.grid_sample(x, grid, mode, "border", False) for x, mode in parts], 1)
-        change = _neighbourhood((past[:, 3:] - present[:, 3:]).abs(), 2)
+        change = _neighbourhood((past_luma - luma).abs(), 2)
         trust = ((DISTRUSTED_CHANGE - change) / (DISTRUSTED_CHANGE - TRUSTED_CHANGE)).clamp(0, 1)
-        return present + self._resample(trust * carry, self._layout.canvas_size) * (past - present)
+        return self._resample(trust * carry, self._layout.canvas_size)
 
     def _guided_upsample(
         self, painted: Tensor, small: Tensor, full: Tensor, strength: Tensor

@@ -54,11 +54,10 @@ def labels_of(rgb: np.ndarray, colours: np.ndarray) -> np.ndarray:
         return with_unknown_filled(grey)
     pixels, wanted = rgb.astype(np.float32), colours.astype(np.float32)
     labels = (pixels @ (2 * wanted.T) - (wanted * wanted).sum(1)).argmax(2).astype(np.uint8)
-    # Two colours that are blended along an edge can be nearest to a third.
+    # Two colours that are blended along an edge can be nearest to a third, so thin lines go.
     square = np.ones((3, 3), np.uint8)
     solid = cv2.erode(labels, square) == cv2.dilate(labels, square)
     sure = cv2.dilate(solid.astype(np.uint8), square).astype(bool)
-    sure |= np.abs(pixels - wanted[labels]).max(2) < 12
     return (
         with_unknown_filled(np.where(sure, labels, UNKNOWN).astype(np.uint8))
         if sure.any()

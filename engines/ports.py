@@ -47,11 +47,14 @@ def frame_inputs(
     controls: Controls,
     motion: Motion,
     last_style: Style | None = None,
+    before_reuse: bool = False,
 ) -> Arrays:
     """The graph's inputs for one frame, in its order. The state follows them."""
     shapes = layout.plane_shapes.items()
     chroma_strength = 0 if controls.keep_colors else controls.strength
     carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _likeness(style, last_style)
+    # A frame that reuses paint has none to blend in, so its blend is made ahead, in the history.
+    ahead = carry if before_reuse else 1
     return {
         name: np.ascontiguousarray(plane, layout.plane_type).reshape(shape)
         for (name, shape), plane in zip(shapes, planes, strict=True)
@@ -59,10 +62,15 @@ def frame_inputs(
         "matrices": coding.matrices,
         "style": style.vector[None],
         "strengths": np.array([controls.strength, chroma_strength], np.float32),
-        "carry": np.array([carry], np.float32),
+        "carry": np.array([carry, ahead], np.float32),
         "grain": motion.grain,
         "flow": motion.flow,
     }
+
+
+def for_reuse(arrays: Arrays) -> Arrays:
+    """Without what only the generator reads. A stream that gets no style reuses its paint."""
+    return {k: array for k, array in arrays.items() if k not in ("style", "grain", "statistics")}
 
 
 def blank_state(style: Style, layout: Layout) -> Arrays:

@@ -23,7 +23,7 @@ from streamer.destination import Destination
 from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.painting import Settings
-from streamer.still_job import paint_picture
+from streamer.still_job import Easel, paint_picture
 
 FORMAT_VERSION = 1
 TILE_SIDE = 640
@@ -86,7 +86,7 @@ def paint_variations(
     )
     for place, number in enumerate(numbers):
         tile, _ = paint_picture(
-            picture, replace(settings, style=codes.style(codes.sampled(number)))
+            picture, Easel(replace(settings, style=codes.style(codes.sampled(number))))
         )
         ImageDraw.Draw(tile).text(
             (8, 6), str(number), "white", stroke_width=2, stroke_fill="black", font_size=20

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,7 +29,7 @@ from streamer.painting import find_settings
 from streamer.reports import Report
 from streamer.request import Progress, Request
 from streamer.sizes import parse_size
-from streamer.still_job import paint_still
+from streamer.still_job import Easel, paint_still, shown_size
 from streamer.times import parse_duration, parse_rate, parse_time
 from streamer.video_job import paint_video
 
@@ -173,6 +174,8 @@ def _paint_folder(source: Path, output: Path, request: Request) -> Report:
     if len(media) < len(files):
         log.warning("files that are not video or pictures, left alone: %d", len(files) - len(media))
     stems = Counter(str(path.with_suffix("")).lower() for path in media)
+    sizes = filter(None, map(shown_size, media))
+    easel = Easel(request.settings, starmap(request.size.fit, sizes) if request.size else sizes)
     reports, failures, kept = [], [], 0
     for number, path in enumerate(media):
         try:
@@ -185,8 +188,12 @@ def _paint_folder(source: Path, output: Path, request: Request) -> Report:
                 continue
             with explained(f"cannot write {target}"):
                 target.parent.mkdir(parents=True, exist_ok=True)
-            paint = paint_still if still else paint_video
-            reports.append(paint(path, target, replace(request, progress=None)))
+            quiet = replace(request, progress=None)
+            reports.append(
+                paint_still(path, target, quiet, easel)
+                if still
+                else paint_video(path, target, quiet)
+            )
         except StreamerError as error:
             failures.append(str(error) if path.name in str(error) else f"{path}: {error}")
             log.warning("%s", failures[-1])

@@ -10,13 +10,15 @@ import numpy as np
 from engines.analysis import Analyser, Motion
 from engines.catalogue import find_style
 from engines.colour import YuvCoding
-from engines.layout import Pixels
+from engines.layout import FAST, Pixels
 from engines.masks import composite
-from engines.ports import Arrays, Controls, frame_inputs
+from engines.ports import Arrays, Controls, for_reuse, frame_inputs
 from engines.selection import Choice, start_stream
 from engines.style import Style
 from streamer.media.frames import Frame
 from streamer.regions import Region, find_region
+
+REUSING_SMOOTHING = 0.5  # with less, every frame is painted anew
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Painting:
         self.engine, self._streams = started[0][0], [stream for _, stream in started]
         self._layouts = [engine.layout for engine, _ in started]
         self.analyser = Analyser(self.engine.layout)
-        self._last_styles = settings.styles
+        self._last_styles, self._reusable = settings.styles, [False] * len(started)
         self._masker = settings.region and settings.region.start(self.engine.layout, coding)
 
     def forget(self) -> None:
@@ -89,9 +91,18 @@ class Painting:
     def _inputs(self, layer: int, planes: list[np.ndarray], motion: Motion) -> Arrays:
         style, controls = self.settings.styles[layer], self.settings.controls
         last, self._last_styles[layer] = self._last_styles[layer], style
-        return frame_inputs(
-            self._layouts[layer], planes, self._coding, style, controls, motion, last
+        layout = self._layouts[layer]
+        allowed = self._streams[layer].reuses and layout.quality == FAST
+        calm = (
+            allowed
+            and motion.foreseen
+            and last is style
+            and controls.smoothing >= REUSING_SMOOTHING
         )
+        reuse = calm and self._reusable[layer]
+        self._reusable[layer] = ahead = calm and not reuse
+        inputs = frame_inputs(layout, planes, self._coding, style, controls, motion, last, ahead)
+        return for_reuse(inputs) if reuse else inputs
 
     def _finished(
         self, layers: Iterable[list[np.ndarray]], source: list[np.ndarray], mask: np.ndarray | None

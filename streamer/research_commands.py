@@ -34,7 +34,7 @@ def optimize(
     method: Annotated[str, Option(help=OPTIMIZED_METHODS)] = "gatys",
     optimizer: Annotated[str | None, Option(help="lbfgs or adam.")] = None,
     size: Annotated[str | None, Option(help="To fit in; 512x512 by default.")] = None,
-    steps: Annotated[int, Option(min=1, help="At full size; twice as many at half.")] = 40,
+    steps: Annotated[int, Option(min=1, help="At full size; twice as many at half.")] = 50,
     scales: Annotated[int, Option(min=1, help="From coarse to fine; 1 is plain Gatys.")] = 3,
     style_weight: Weight = 1.0,
     content_weight: Weight = 1.0,

@@ -1,31 +1,60 @@
 """Painting one still picture."""
 
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
+from engines.errors import StreamerError
 from engines.layout import BEST, check_size
-from engines.pictures import read_picture
+from engines.pictures import open_picture, read_picture
 from engines.runtimes import Engine
 from engines.selection import AUTO, REFERENCE
 from streamer.destination import Destination
 from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, location_of, write_still
-from streamer.painting import Settings, start_rgb_painting
+from streamer.painting import Painting, Settings, start_rgb_painting
 from streamer.reports import Report, report_of
 from streamer.request import Request
 
+COMMON_SIZE, KEPT_SIZES = 12, 2  # so many pictures of a size repay compiling for it
 
-def paint_picture(picture: Image.Image, settings: Settings) -> tuple[Image.Image, Engine]:
-    # For one frame, compiling for its size takes longer than painting it at the best quality.
-    choice = settings.choice
-    if choice.engine == choice.precision == AUTO:
-        choice = replace(choice, engine=REFERENCE)
-    if choice.quality == AUTO:
-        choice = replace(choice, quality=BEST)
-    painting = start_rgb_painting(replace(settings, choice=choice), *picture.size)
+
+def shown_size(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError, StreamerError), open_picture(path) as picture:
+        # From the header alone: `getexif` would decode a PNG.
+        (exif := Image.Exif()).load(picture.info.get("exif", b""))
+        turned = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return picture.size[::-1] if turned else picture.size
+    return None
+
+
+class Easel:
+    """Starts the painting of each still, and keeps those that are of use again."""
+
+    def __init__(self, settings: Settings, sizes: Iterable[tuple[int, int]] = ()) -> None:
+        """`sizes` are those of the pictures to come."""
+        self._settings, self._counts = settings, Counter(sizes)
+        self.painting = lru_cache(KEPT_SIZES)(self._start)
+
+    def _start(self, size: tuple[int, int]) -> Painting:
+        choice = self._settings.choice
+        # For a few frames, compiling for their size takes longer than painting them.
+        if choice.engine == choice.precision == AUTO and self._counts[size] < COMMON_SIZE:
+            choice = replace(choice, engine=REFERENCE)
+        if choice.quality == AUTO:
+            choice = replace(choice, quality=BEST)
+        alone = replace(self._settings.controls, smoothing=0)
+        return start_rgb_painting(replace(self._settings, choice=choice, controls=alone), *size)
+
+
+def paint_picture(picture: Image.Image, easel: Easel) -> tuple[Image.Image, Engine]:
+    painting = easel.painting(picture.size)
     planes = [np.asarray(picture.convert("RGB"))]
     painted = Image.fromarray(painting.paint(planes, painting.analyse(planes))[0])
     if picture.mode == "RGBA":
@@ -33,7 +62,7 @@ def paint_picture(picture: Image.Image, settings: Settings) -> tuple[Image.Image
     return painted, painting.engine
 
 
-def paint_still(source: Path, output: Path, request: Request) -> Report:
+def paint_still(source: Path, output: Path, request: Request, easel: Easel | None = None) -> Report:
     destination = Destination(output, [source], request.overwrite)
     still_format = format_for(output, STILL_FORMATS, "a picture")
     with destination.claimed():
@@ -43,7 +72,7 @@ def paint_still(source: Path, output: Path, request: Request) -> Report:
         if size := request.size:
             check_size(*size.fit(*picture.size))
             picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
-        painted, engine = paint_picture(picture, request.settings)
+        painted, engine = paint_picture(picture, easel or Easel(request.settings))
         with destination.writing():
             write_still(painted, destination.draft, still_format, location)
             destination.publish()

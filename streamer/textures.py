@@ -8,7 +8,7 @@ from PIL import Image
 from streamer.destination import Destination
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.painting import Settings
-from streamer.still_job import paint_picture
+from streamer.still_job import Easel, paint_picture
 
 NOISE_SIDE = 512  # the longer one
 CONTRAST, COLOURFULNESS = 45, 0.35
@@ -32,5 +32,5 @@ def paint_texture(
 ) -> None:
     still_format = format_for(output, STILL_FORMATS, "a texture")
     destination = Destination(output, [], overwrite)
-    painted, _ = paint_picture(noise_picture(*size, seed), settings)
+    painted, _ = paint_picture(noise_picture(*size, seed), Easel(settings))
     destination.save(lambda path: write_still(painted, path, still_format))

@@ -27,7 +27,7 @@ from streamer.progress import progress_bar
 from streamer.regions import find_region
 from streamer.style_commands import training_settings
 
-GARMENT_MINUTES, DOODLE_MINUTES, MOST_VARIATIONS = 12, 40, 36
+GARMENT_MINUTES, DOODLE_MINUTES, MOST_VARIATIONS = 15, 30, 36
 
 learn = Typer(help="Train the networks for garments or doodles, from a labelled folder.")
 Labelled = Annotated[

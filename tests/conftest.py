@@ -2,11 +2,15 @@ import os
 import shutil
 
 import pytest
+import torch
 from hypothesis import settings
 from media import need, write_camera_film, write_clip
 from playwright.sync_api import sync_playwright
+from safetensors.torch import save_file
 
+from calibration import vgg
 from engines.catalogue import find_style
+from engines.errors import StreamerError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -31,6 +35,46 @@ def clip(tmp_path_factory):
 def long_clip(tmp_path_factory):
     path = tmp_path_factory.mktemp("clips") / "long.mp4"
     return write_clip(path, times_ms=range(0, 60_000, 40), sound="aac")
+
+
+@pytest.fixture(scope="session")
+def vgg_file(tmp_path_factory):
+    save_file(vgg.random_vgg_weights(), path := tmp_path_factory.mktemp("vgg") / "vgg")
+    return path
+
+
+@pytest.fixture
+def no_downloads(vgg_file, monkeypatch):
+    """Random weights stand in for VGG16 and Inception, and there is no VGG19."""
+
+    def download(repository):
+        if "vgg16" not in repository:
+            raise StreamerError(f"cannot download {repository}")
+        return vgg_file
+
+    def random_inception(inception):
+        for layer in inception.modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                torch.nn.init.kaiming_normal_(layer.weight)
+        return inception
+
+    torch.manual_seed(0)
+    monkeypatch.setattr(vgg, "download_weights", download)
+    for module in "calibration.fid", "calibration.methods.published.ghiasi":
+        monkeypatch.setattr(f"{module}.pretrained", random_inception)
+    monkeypatch.setattr("calibration.ranges.CROPS", 4)
+    monkeypatch.setattr("calibration.ranges.SIDE", 64)
+    monkeypatch.setattr("calibration.preview.SIZE", (64, 48))
+
+
+@pytest.fixture
+def page(browser):
+    context, errors = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    opened = context.new_page()
+    opened.on("pageerror", errors.append)
+    yield opened
+    context.close()
+    assert errors == []
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from engines.probe import PHOTOGRAPH
+from streamer.cli import app
 
 WIDTH, HEIGHT = 320, 180
 COMMAND = [sys.executable, "-m", "streamer"]
@@ -26,6 +27,17 @@ def need(program, name):
 def run_streamer(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def call_streamer(*arguments):
+    """In this process, where stand-ins apply and errors are raised."""
+    return app(list(map(str, arguments)), standalone_mode=False)
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(pixels, np.uint8)).save(path)
+    return path
 
 
 def scene(shift=0, width=WIDTH, height=HEIGHT):

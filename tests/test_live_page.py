@@ -28,16 +28,6 @@ def still(tmp_path_factory):
     return write_clip(tmp_path_factory.mktemp("clips") / "still.mp4", [0])
 
 
-@pytest.fixture
-def page(browser):
-    context, errors = browser.new_context(viewport={"width": 1280, "height": 800}), []
-    opened = context.new_page()
-    opened.on("pageerror", errors.append)
-    yield opened
-    context.close()
-    assert errors == []
-
-
 def shown(page):
     """The middle of the canvas, where the picture is, as the user sees it."""
     canvas = Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB")

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from media import HEIGHT, WIDTH, scene
+from media import HEIGHT, WIDTH, gap, scene
 
 from engines.analysis import Analyser
 from engines.grain import MovingGrain
 from engines.layout import MAX_SIDE, Layout
+from engines.runtimes.reference import EagerStream
+from streamer import Stylizer
 
 
 def analyse(*frames):
@@ -76,3 +78,28 @@ def test_a_bare_wall_moves_with_the_camera_but_not_with_a_person():
         3, abs=0.5
     )
     assert wall_shift(person_at(120), person_at(123)) == 0
+
+
+def painted_anew(frames, **options):
+    """For each frame, whether the generator ran."""
+    ran, call = [], EagerStream.__call__
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EagerStream, "__call__", lambda s, i: ran.append("style" in i) or call(s, i))
+        stylizer = Stylizer(engine="torch", brush=2, **options)
+        return ran, [stylizer(frame) for frame in frames]
+
+
+def test_paint_is_reused_for_every_other_frame_of_a_pan_and_looks_the_same(monkeypatch):
+    frames = [scene(0, 328, 180)[:, shift : shift + 320] for shift in range(7)]
+    ran, reusing = painted_anew(frames)
+    assert ran == [True, True, False, True, False, True, False]
+    monkeypatch.setattr("streamer.painting.REUSING_SMOOTHING", 2)
+    assert gap(reusing, painted_anew(frames)[1]) < 2
+
+
+def test_paint_is_not_reused_for_a_surprise_or_without_smoothing():
+    surprise = scene().copy()
+    surprise[40:80, 40:80] = 255
+    assert all(painted_anew([scene(), scene(), surprise])[0])
+    assert all(painted_anew([scene()] * 3, smoothing=0.3)[0])
+    assert all(painted_anew([scene()] * 3, quality="best")[0])

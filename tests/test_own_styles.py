@@ -17,6 +17,7 @@ from calibration.methods.cyclegan import ReplayBuffer
 from calibration.steadiness import lattice_loss
 from calibration.trainer import Trainer
 from engines.catalogue import family_of, find_style
+from engines.networks.published.layers import InstanceNorm
 from engines.style import read_styles
 from streamer import Interrupted, StreamerError, Stylizer, UsageError
 from streamer.offline.training import parse_settings, train_style
@@ -196,7 +197,7 @@ def seen_side(critic, channels, side):
 def test_the_discriminators_judge_patches_of_their_stated_size():
     patchgan = PatchGan(8)
     patchgan.layers = torch.nn.Sequential(
-        *(x for x in patchgan.layers if not isinstance(x, torch.nn.GroupNorm))
+        *(x for x in patchgan.layers if not isinstance(x, InstanceNorm))
     )
     assert seen_side(patchgan, 3, 160) == 70
     assert [seen_side(MarkovianCritic(torch.ones(1, 4, 1, 1), n), 4, 30) for n in (3, 8)] == [3, 8]

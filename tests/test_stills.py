@@ -1,7 +1,7 @@
 import numpy as np
 import pillow_heif
 import pytest
-from media import gap, scene
+from media import gap, save, scene
 from PIL import Image, ImageCms
 
 import streamer
@@ -51,3 +51,12 @@ def test_a_truncated_picture_is_refused(tmp_path):
     source.write_bytes(source.read_bytes()[:3000])
     with pytest.raises(streamer.StreamerError, match="truncated"):
         stylized(source)
+
+
+def test_many_pictures_of_a_size_are_compiled_for_and_each_stands_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamer.still_job.COMMON_SIZE", 3)
+    for shift in range(3):
+        save(tmp_path / f"in/{shift}.png", scene(shift))
+    assert streamer.stylize(tmp_path / "in", tmp_path / "out", brush=2).engine == "openvino"
+    streamer.stylize(tmp_path / "in/2.png", tmp_path / "alone.png", brush=2, engine="openvino")
+    assert (tmp_path / "alone.png").read_bytes() == (tmp_path / "out/2.png").read_bytes()

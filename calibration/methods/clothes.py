@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from calibration.crops import sometimes, uniform
 from calibration.labelled import LabelledTiles
@@ -16,6 +17,7 @@ from engines.segmenter import load_segmenter
 from engines.style import Style
 
 CLOTHES, BODY, BACKGROUND = CLASSES = range(3)
+PORTRAIT_SHARE = 0.33  # of a standing figure's height
 _NOBODY = {"null", "background", "none", "unknown"}
 _NOT_CLOTHES = {"skin", "hair", "face", "arm", "arms", "leg", "legs", "neck", "hat", "accessories"}
 _NOT_CLOTHES |= {"bag", "purse", "wallet", "glasses", "sunglasses", "watch"}
@@ -29,10 +31,19 @@ def class_of(label: str) -> int:
     return BACKGROUND if words & _NOBODY else BODY if words & _NOT_CLOTHES else CLOTHES
 
 
+def _head_and_shoulders(labels: np.ndarray) -> tuple[slice, slice]:
+    rows, columns = np.nonzero(labels != BACKGROUND)
+    if (side := int(PORTRAIT_SHARE * np.ptp(rows)) if len(rows) else 0) < 16:
+        return slice(None), slice(None)
+    top = max(rows.min() - side // 10, 0)
+    left = max(int(np.median(columns[rows < rows.min() + side // 3])) - side // 2, 0)
+    return slice(top, top + side), slice(left, left + side)
+
+
 class Clothes(Method):
     family = architecture = "clothes"
     weights = {"classes": 1.0, "overlap": 1.0}
-    usual_recipe = {"batch": 6, "crop": 192, "learning_rate": 4e-3}
+    usual_recipe = {"batch": 7, "crop": 192, "learning_rate": 4e-3}
     gpu_recipe = {"batch": 32}
 
     def __init__(self, materials: Materials) -> None:
@@ -40,18 +51,26 @@ class Clothes(Method):
         self.student.vectors.requires_grad_(False)
         self._network = cast(ClothesSegmenter, self.student.network)
         self._network.body.load_state_dict(load_segmenter().state_dict())
-        self._examples = LabelledTiles(
-            materials.photos,
-            materials.label_maps(),
-            len(CLASSES),
-            materials.device,
-            padding=BACKGROUND,
+        photos, maps = materials.photos, materials.label_maps()
+        heads = {name: _head_and_shoulders(labels) for name, labels in maps.items()}
+        portraits = ({name: of[name][box] for name, box in heads.items()} for of in (photos, maps))
+        self._figures, self._portraits = (
+            LabelledTiles(own, labels, len(CLASSES), materials.device, padding=BACKGROUND)
+            for own, labels in ((photos, maps), portraits)
         )
 
+    def _examples(self) -> tuple[Tensor, Tensor]:
+        """From a figure in a street to a face in a call."""
+        side, near = self.recipe.crop, self.recipe.batch // 2
+        parts = [self._figures.crops(self.recipe.batch - near, side, (0.65, 1.2), 12)]
+        parts += [self._portraits.crops(near, side, (0.55, 1.15), 15)] if near else []
+        photos, labels = map(torch.cat, zip(*parts, strict=True))
+        # The portraits are enlarged, and their blur must not be what tells them apart.
+        detail = photos - F.avg_pool2d(photos, 3, 1, 1, count_include_pad=False)
+        return photos + uniform(-1, 2.5, photos) * detail, labels
+
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
-        # From a webcam's close-up to a figure in a street.
-        spans = (0.25, 0.7) if random.random() < 0.3 else (0.7, 1.25)
-        photos, labels = self._examples.crops(self.recipe.batch, self.recipe.crop, spans, 12)
+        photos, labels = self._examples()
         dyed = photos[:, torch.randperm(3)] * uniform(0.3, 1.3, photos, 3) + uniform(
             0, 0.3, photos, 3
         )

@@ -15,9 +15,11 @@ from calibration.perceptual import feature_loss, laplacian, mean_of, variation_l
 from calibration.vgg import Vgg
 from calibration.warping import follow
 from engines.errors import StreamerError
+from engines.networks.published.wct import colouring_of, recoloured
 
 CONTENT_LAYER = "relu4_2"
-VARIATION, RANGE, STEADINESS = 10.0, 200.0, 150.0
+VARIATION, RANGE, STEADINESS = 10.0, 100.0, 100.0
+DETAIL = 0.7
 ADAM_RATE, LBFGS_HISTORY = 0.025, 15
 LEAST_PAINTING_SIDE = 32
 
@@ -62,12 +64,15 @@ class Canvas:
             return
         self._targets_size, self._targets = size, []
         total, layers = sum(source.share for source in self._sources), self._plan.likeness.layers
+        own = self._vgg(_resized(self._content, size), max(layers))
         for source in self._sources:
             sides = source.painting.shape[:2]
             scale = self._plan.painting_scale * math.sqrt(math.prod(size) / math.prod(sides))
             wanted = [max(round(side * scale), LEAST_PAINTING_SIDE) for side in sides]
             features = self._vgg(_resized(self._tensor(source.painting), wanted), max(layers))
-            likenesses = {layer: self._plan.likeness(features[layer]) for layer in layers}
+            likenesses = {
+                layer: self._plan.likeness(features[layer], own[layer]) for layer in layers
+            }
             mask = None if source.mask is None else self._tensor(source.mask)
             self._targets.append((source.share / total, likenesses, mask))
 
@@ -124,14 +129,29 @@ class Canvas:
                 optimiser.state.clear()
             yield value
 
-    def paint(self, picture: np.ndarray, start: np.ndarray | None = None) -> Iterator[float]:
+    def _recoloured(self) -> Tensor:
+        """With the paintings' colours, which VGG's gradients are slow to find."""
+        total, shares = torch.zeros_like(self._content), torch.full_like(self._content, 1e-6)
+        for source in self._sources:
+            mask = (
+                1 if source.mask is None else _resized(self._tensor(source.mask), total.shape[2:])
+            )
+            total = total + source.share * mask * recoloured(
+                self._content, colouring_of(self._tensor(source.painting))
+            )
+            shares = shares + source.share * mask
+        return ((total + 1e-6 * self._content) / shares).clamp(0, 1)
+
+    def paint(self, picture: np.ndarray) -> Iterator[float]:
         """Yields the share that is done, after each step."""
         self._content, self._previous = self._tensor(picture), picture
-        self._pixels = self._content if start is None else self._tensor(start)
+        self._pixels = base = self._recoloured() if self._plan.scales > 1 else self._content
         stages = self._plan.stages(*picture.shape[:2])
         work, done = sum(math.prod(size) * steps for size, steps in stages), 0
         for size, steps in stages:
-            for _ in self._descend(_resized(self._pixels.detach(), size), steps):
+            # The coarser scale never saw the finer detail, so that is given back.
+            unseen = _resized(base, size) - _resized(_resized(base, self._pixels.shape[2:]), size)
+            for _ in self._descend(_resized(self._pixels.detach(), size) + DETAIL * unseen, steps):
                 done += math.prod(size)
                 yield done / work
 

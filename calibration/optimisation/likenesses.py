@@ -1,4 +1,4 @@
-"""Ways to say how far one layer's features are from a painting's. Each is about 1 at the start."""
+"""Ways to say how far one layer's features are from a painting's."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -11,6 +11,7 @@ from calibration.critics import MarkovianCritic
 from calibration.perceptual import feature_loss
 from engines.networks.published.transforms import nearest, patches
 
+NEAREST_START = 1e-3
 WAVES = 512  # of the random Fourier features that stand for the Gaussian kernel
 
 
@@ -28,37 +29,40 @@ class Likeness(ABC):
     changes: ClassVar[bool] = False  # from step to step, which L-BFGS cannot follow
 
     @abstractmethod
-    def __init__(self, painting: Tensor) -> None: ...
+    def __init__(self, painting: Tensor, picture: Tensor) -> None: ...
 
     @abstractmethod
     def __call__(self, features: Tensor, mask: Tensor | None = None) -> Tensor: ...
 
 
 class Statistic(Likeness):
-    """The squared distance between summaries of the two sets of features."""
+    """The squared distance between summaries of the two sets of features.
 
-    def __init__(self, painting: Tensor) -> None:
+    It is a share of the picture's own distance, so that one weight suits all pairs and kernels.
+    """
+
+    weight = 12.0
+
+    def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self._wanted = self.summary(painting[0].flatten(1).T)
+        start = feature_loss(self.summary(picture[0].flatten(1).T), self._wanted)
+        self._start = max(float(start), NEAREST_START)
 
     @abstractmethod
     def summary(self, rows: Tensor) -> Tensor: ...
 
     def __call__(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
         rows = _within(features[0].flatten(1).T, mask, features.shape[2:])
-        return feature_loss(self.summary(rows), self._wanted)
+        return feature_loss(self.summary(rows), self._wanted) / self._start
 
 
 class Gram(Statistic):
-    weight = 60.0
-
     def summary(self, rows: Tensor) -> Tensor:
         return (rows.T @ rows).float() / len(rows)
 
 
 class LinearMmd(Statistic):
     """With the kernel x·y, the maximum mean discrepancy is the distance between the means."""
-
-    weight = 120.0
 
     def summary(self, rows: Tensor) -> Tensor:
         return rows.mean(0, dtype=torch.float32)
@@ -67,11 +71,9 @@ class LinearMmd(Statistic):
 class PolynomialMmd(Gram):
     """The kernel (x·y + c)², with the painting's mean |x|² for c. With c = 0 it is Gram's loss."""
 
-    weight = 100.0
-
-    def __init__(self, painting: Tensor) -> None:
+    def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self.offset = float(painting.float().square().sum(1).mean())
-        super().__init__(painting)
+        super().__init__(painting, picture)
 
     def summary(self, rows: Tensor) -> Tensor:
         linear = (2 * self.offset) ** 0.5 * rows.mean(0, dtype=torch.float32)
@@ -81,13 +83,11 @@ class PolynomialMmd(Gram):
 class GaussianMmd(Statistic):
     """The kernel exp(-|x - y|²/w), with the painting's mean squared distance for w."""
 
-    weight = 300.0
-
-    def __init__(self, painting: Tensor) -> None:
+    def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self.width = 2 * float(painting.float().var((2, 3), correction=0).sum()) + 1e-6
         waves = torch.randn(painting.shape[1], WAVES, generator=torch.Generator().manual_seed(0))
         self._waves = (waves * (2 / self.width) ** 0.5).to(painting)
-        super().__init__(painting)
+        super().__init__(painting, picture)
 
     def summary(self, rows: Tensor) -> Tensor:
         phases = rows[:: len(rows) // 16384 | 1] @ self._waves  # an odd stride makes no columns
@@ -97,8 +97,6 @@ class GaussianMmd(Statistic):
 
 
 class MeanAndDeviation(Statistic):
-    weight = 150.0
-
     def summary(self, rows: Tensor) -> Tensor:
         variance, mean = torch.var_mean(rows.float(), 0, correction=0)
         return torch.cat([mean, (variance + 1e-5).sqrt()])
@@ -107,9 +105,9 @@ class MeanAndDeviation(Statistic):
 class Mrf(Likeness):
     """Li and Wand's CNNMRF: each 3×3 patch is pulled to the painting's nearest."""
 
-    layers, weight = ("relu3_1", "relu4_1"), 5.0
+    layers, weight = ("relu3_1", "relu4_1"), 1.8
 
-    def __init__(self, painting: Tensor) -> None:
+    def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self._offered = patches(painting)
 
     def __call__(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -121,9 +119,9 @@ class Mrf(Likeness):
 class Mdan(Likeness):
     """Their MDAN: a discriminator of patches, which takes a step of its own at each call."""
 
-    layers, weight, changes = ("relu2_1", "relu3_1"), 1.0, True
+    layers, weight, changes = ("relu2_1", "relu3_1"), 0.4, True
 
-    def __init__(self, painting: Tensor) -> None:
+    def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self._real = painting
         self.critic = MarkovianCritic(painting, 4).to(painting.device)
         self._optimiser = torch.optim.Adam(self.critic.parameters(), 2e-3, (0.5, 0.99))

@@ -9,14 +9,14 @@ from engines.errors import UsageError
 LBFGS, ADAM = OPTIMISERS = "lbfgs", "adam"
 USUAL_LAPLACIAN = 3.0
 MORE_STEPS = 2  # at each coarser scale, where a step costs a quarter
-LEAST_SIDE = 48  # of the coarsest scale
+LEAST_SIDE = 72  # of the coarsest scale
 
 
 @dataclass(frozen=True)
 class Plan:
     method: str = "gatys"
     optimiser: str | None = None  # L-BFGS, where the loss holds still
-    steps: int = 40  # at full size
+    steps: int = 50  # at full size
     scales: int = 3
     style_weight: float = 1.0  # these are multiples of the usual
     content_weight: float = 1.0

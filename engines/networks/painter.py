@@ -28,11 +28,9 @@ def _double_and_join(coarse: Tensor, skip: Tensor) -> Tensor:
 
 
 def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
-    """Scale the distance from grey of red, green and blue, each of which has four sub-pixels."""
-    planes = colours.split(4, 1)
-    grey = (planes[0] + planes[1] + planes[2]) / 3
-    parts = zip(planes, saturation.split(1, 1), bias.split(1, 1), strict=True)
-    return torch.cat([grey + gain * (plane - grey) + shift for plane, gain, shift in parts], 1)
+    """Scale the distance from grey of red, green and blue."""
+    grey = colours.mean(1, keepdim=True)
+    return grey + saturation * (colours - grey) + bias
 
 
 class Painter(Generator):
@@ -93,12 +91,11 @@ class Painter(Generator):
         rising = norm(self.strokes(norm(self.up_quarter(rising)).relu())).relu()
         if self._versatile:
             rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
-            colours = self.head(norm.rescale(rising).relu()).float()
+            colours = F.pixel_shuffle(self.head(norm.rescale(rising).relu()).float(), 2)
             if self._recolours:
                 # Normalised first, or training wins steadiness by fading the painting's colours.
-                colours = norm(F.pixel_shuffle(colours, 2))
+                colours = norm(colours)
                 return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
-            colours = _tinted(colours, *norm.gain_and_bias(colours.dtype))
-        else:
-            colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
+            return _tinted(colours, *norm.gain_and_bias(colours.dtype)).sigmoid()
+        colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
         return F.pixel_shuffle(colours.sigmoid(), 2)

@@ -15,6 +15,8 @@ from engines.style import Style
 class Stream(ABC):
     """Paints one stream's frames in order, and holds its state."""
 
+    reuses = False  # whether it takes inputs `for_reuse`; a GPU has no need to
+
     @abstractmethod
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         """Paint a frame. The planes returned are the caller's."""

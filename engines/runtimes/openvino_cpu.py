@@ -2,14 +2,16 @@
 
 import io
 import os
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from engines.errors import EngineError
-from engines.layout import Layout
+from engines.layout import FAST, Layout
 from engines.ports import Arrays, blank_state, output_name
 from engines.runtimes import Runtime, Stream
 from engines.style import Style
@@ -69,43 +71,59 @@ class OpenVinoRuntime(Runtime):
         return graph.SerializeToString()
 
     def build(self, style: Style, layout: Layout, precision: str) -> bytes:
-        graph, built = self.onnx(style, layout, precision), io.BytesIO()
-        try:
-            model = self._core.read_model(graph)
-            self._core.compile_model(model, "CPU", _settings(precision)).export_model(built)
-        except RuntimeError as error:
-            raise EngineError(_last_line(error)) from error
+        from engines.export import export_reuse
+
+        graphs, built = [self.onnx(style, layout, precision)], io.BytesIO()
+        if layout.quality == FAST:
+            graphs.append(export_reuse(style, layout).SerializeToString())
+        with _explained(), zipfile.ZipFile(built, "w") as archive:
+            for number, graph in enumerate(graphs):
+                model = self._core.compile_model(
+                    self._core.read_model(graph), "CPU", _settings(precision)
+                )
+                model.export_model(blob := io.BytesIO())
+                archive.writestr(str(number), blob.getvalue())
         return built.getvalue()
 
     def load(
         self, built: bytes, style: Style, layout: Layout, precision: str
     ) -> Callable[[], Stream]:
         settings = _settings(precision) | {"INFERENCE_NUM_THREADS": self.threads}
-        try:
-            model = self._core.import_model(built, "CPU", settings)
-        except RuntimeError as error:
-            raise EngineError(_last_line(error)) from error
-        return lambda: _Stream(self._ov, model, style, layout)
+        with _explained(), zipfile.ZipFile(io.BytesIO(built)) as archive:
+            blobs = map(archive.read, archive.namelist())
+            models = [self._core.import_model(blob, "CPU", settings) for blob in blobs]
+        return lambda: _Stream(self._ov, models, style, layout)
 
 
-def _last_line(error: Exception) -> str:
-    return str(error).strip().splitlines()[-1]
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise EngineError(str(error).strip().splitlines()[-1]) from error
 
 
 class _Stream(Stream):
-    def __init__(self, ov: Any, model: Any, style: Style, layout: Layout) -> None:
+    def __init__(self, ov: Any, models: list[Any], style: Style, layout: Layout) -> None:
         self._ov, self._shapes = ov, layout.plane_shapes
-        self._plane_type = layout.plane_type
-        self._request = model.create_infer_request()
+        self._plane_type, self.reuses = layout.plane_type, len(models) > 1
+        self._requests = [
+            (model.create_infer_request(), {n for port in model.inputs for n in port.names})
+            for model in models
+        ]
         # Two copies of the state take turns as input and output, so it is never copied.
         self._state, self._next_state = blank_state(style, layout), blank_state(style, layout)
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
+        request, names = self._requests["style" not in inputs]
         planes = {name: np.empty(shape, self._plane_type) for name, shape in self._shapes.items()}
-        for name, array in (planes | self._next_state).items():
-            self._request.set_tensor(output_name(name), self._ov.Tensor(array, shared_memory=True))
-        self._request.infer(inputs | self._state, share_inputs=True, share_outputs=True)
-        self._state, self._next_state = self._next_state, self._state
+        new = {name: array for name, array in self._next_state.items() if name in names}
+        for name, array in (planes | new).items():
+            request.set_tensor(output_name(name), self._ov.Tensor(array, shared_memory=True))
+        given = {name: array for name, array in (inputs | self._state).items() if name in names}
+        request.infer(given, share_inputs=True, share_outputs=True)
+        for name, array in new.items():
+            self._state[name], self._next_state[name] = array, self._state[name]
         return list(planes.values())
 
     def state(self) -> Arrays:

@@ -1,15 +1,18 @@
 """The `torch` engine: the frame graph itself, in FP32. Other engines are checked against it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engines.layout import Layout
-from engines.ports import Arrays, blank_state
+from engines.ports import Arrays, blank_state, for_reuse
 from engines.runtimes import Runtime, Stream
 from engines.style import Style
+
+if TYPE_CHECKING:
+    from engines.graph import FrameGraph
 
 
 class TorchRuntime(Runtime):
@@ -28,21 +31,27 @@ class TorchRuntime(Runtime):
         if self.threads:
             torch.set_num_threads(self.threads)
         graph = FrameGraph(style, layout)
+        graph.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return lambda: EagerStream(graph, blank_state(style, layout))
 
 
 class EagerStream(Stream):
-    def __init__(self, graph: Callable[..., Sequence[Any]], state: Arrays) -> None:
+    reuses = True
+
+    def __init__(self, graph: "FrameGraph", state: Arrays) -> None:
         self._graph, self._state = graph, state
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         import torch
 
+        run, state = self._graph.forward, self._state
+        if "style" not in inputs:
+            run, state = self._graph.reuse, for_reuse(state)
         with torch.inference_mode():
-            outputs = self._graph(*map(torch.tensor, (inputs | self._state).values()))
+            outputs = run(*map(torch.tensor, (inputs | state).values()))
         arrays = [output.contiguous().numpy() for output in outputs]
-        planes = len(arrays) - len(self._state)
-        self._state = dict(zip(self._state, arrays[planes:], strict=True))
+        planes = len(arrays) - len(state)
+        self._state = self._state | dict(zip(state, arrays[planes:], strict=True))
         return arrays[:planes]
 
     def state(self) -> Arrays:

@@ -12,9 +12,9 @@ from engines.networks.published.vgg_adain import VggAdain
 
 class PaperAdain(PublishedAnyStyle[VggAdain]):
     family, architecture = "adain", "vgg-adain"
-    weights = {"content": 1.0, "style": 3.0} | COLOURED
+    weights = {"content": 1.0, "style": 3.0} | COLOURED | {"palette": 12.0}
     network_settings = {"vgg19": False}
-    small_recipe = SMALL | {"crop": 96, "network": {"thinning": 2}}
+    small_recipe = SMALL | {"crop": 80, "learning_rate": 1.2e-3, "network": {"thinning": 2}}
 
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
         vgg = self.network.vgg

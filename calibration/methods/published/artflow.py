@@ -15,10 +15,10 @@ LAYERS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1")
 
 class ArtFlow(PublishedAnyStyle[artflow.ArtFlow]):
     family = architecture = "artflow"
-    weights = {"content": 0.3, "style": 6.0} | COLOURED
+    weights = {"content": 0.1, "style": 12.0} | COLOURED
     small_recipe = SMALL | {
         "crop": 96,
-        "learning_rate": 2e-3,
+        "learning_rate": 4e-3,
         "network": {"width": 64, "flows": 3, "side": 256},
     }
 

@@ -14,7 +14,11 @@ from engines.networks.published.transforms import standardised
 
 class SaNet(PublishedAnyStyle[sanet.SaNet]):
     family = architecture = "sanet"
-    weights = {"content": 0.5, "style": 3.0, "pixels": 15.0, "features": 0.5} | COLOURED
+    weights = (
+        {"content": 0.5, "style": 3.0, "pixels": 15.0, "features": 0.5}
+        | COLOURED
+        | {"palette": 12.0}
+    )
     network_settings = {"vgg19": False}
     small_recipe = SMALL | {
         "batch": 1,

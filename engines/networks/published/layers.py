@@ -28,7 +28,13 @@ def doubled(x: Tensor, mode: str = "nearest") -> Tensor:
 
 def instance_norm(x: Tensor) -> Tensor:
     """What a `Normaliser` does to one frame with neutral columns, for running half a network."""
-    return F.group_norm(x, x.shape[1])
+    # On the CPU, channels-last, this is many times faster than instance_norm or group_norm.
+    return torch.cat([F.batch_norm(one, None, None, training=True) for one in x.split(1)])
+
+
+class InstanceNorm(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return instance_norm(x)
 
 
 class BatchNorms(nn.ModuleList):

@@ -19,11 +19,14 @@ class Attention(nn.Module):
         super().__init__()
         self.query, self.key, self.value = (conv(channels, inner, 1) for _ in range(3))
         self.out = conv(inner, channels, 1)
+        for layer in self.value, self.out:  # the painting must be heard beside the picture
+            nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, content: Tensor, style: Tensor) -> Tensor:
         queries = self.query(standardised(content).to(content.dtype)).flatten(2).transpose(1, 2)
         keys = self.key(standardised(style).to(style.dtype)).flatten(2)
-        found = (queries @ keys).softmax(2) @ self.value(style).flatten(2).transpose(1, 2)
+        scale = int(keys.shape[1]) ** -0.5  # or the softmax is saturated from the start
+        found = (queries * scale @ keys).softmax(2) @ self.value(style).flatten(2).transpose(1, 2)
         return content + self.out(
             found.transpose(1, 2).reshape(len(content), -1, *content.shape[2:])
         )

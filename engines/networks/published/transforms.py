@@ -58,7 +58,8 @@ def patches(features: Tensor, side: int = 3) -> Tensor:
 def nearest(wanted: Tensor, offered: Tensor) -> Tensor:
     """For each wanted row, the offered one with the highest normalised cross-correlation."""
     directions = F.normalize(offered.float(), dim=2).to(wanted.dtype).transpose(1, 2)
-    parts = wanted.split(max(SCORES_AT_ONCE // int(offered.shape[1]), 1), 1)
+    step = max(SCORES_AT_ONCE // int(offered.shape[1]), 1)
+    parts = (wanted[:, first : first + step] for first in range(0, int(wanted.shape[1]), step))
     best = torch.cat([(part @ directions).argmax(2) for part in parts], 1)
     return torch.stack([offered[n].index_select(0, best[n]) for n in range(len(offered))])
 

@@ -1,0 +1,48 @@
+"""The engine cache, when it is full, shared or missing."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from media import COMMAND, read_rgb
+
+import streamer
+from engines.cache import Entry, entry_path, read_entry, write_entry
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMER_CACHE", str(folder := tmp_path / "cache"))
+    return folder
+
+
+def test_the_entries_used_longest_ago_make_way_and_nothing_else(cache, monkeypatch):
+    monkeypatch.setenv("STREAMER_CACHE_MB", "1")
+    cache.mkdir()
+    (cache / "mine.engine").write_bytes(bytes(2_000_000))
+    for age, name in enumerate("abc"):
+        write_entry(entry_path(name), Entry(bytes(300_000), {}))
+        os.utime(entry_path(name), (age, age))
+    read_entry(entry_path("a"))
+    write_entry(entry_path("d"), Entry(bytes(300_000), {}))
+    assert [name for name in "abcd" if entry_path(name).exists()] == ["a", "c", "d"]
+    write_entry(entry_path("large"), Entry(bytes(1_500_000), {}))
+    assert set(cache.iterdir()) == {entry_path("large"), cache / "mine.engine"}
+
+
+def test_two_cold_runs_at_once_leave_one_good_engine(cache, clip, tmp_path):
+    command = [*COMMAND, "stylize", clip, "--brush", "2", "--json"]
+    runs = [
+        subprocess.Popen([*command, tmp_path / f"{n}.mp4"], stdout=subprocess.PIPE) for n in (1, 2)
+    ]
+    assert [json.loads(run.communicate()[0])["engine"] for run in runs] == ["openvino"] * 2
+    [entry] = cache.iterdir()
+    assert min(read_entry(entry).psnr_db.values()) > 35
+
+
+def test_it_paints_with_no_cache_that_can_be_written(cache, clip, tmp_path, caplog):
+    cache.write_text("a file is in the folder's place")
+    report = streamer.stylize(clip, tmp_path / "out.mp4", brush=2)
+    assert (report.engine, len(read_rgb(report.output))) == ("openvino", 12)
+    assert "cannot cache" in caplog.text
