@@ -17,6 +17,7 @@ test: .venv/installed-dev browser rtmp-server
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.speed $(CLIPS)
+	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.live
 
 $(BIN)/python:

@@ -11,14 +11,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
-from websockets.sync.client import connect
+from websockets.sync.client import ClientConnection, connect
 
+from calibration.timing import measure
 from streamer.offline.bench.clips import write_clip
 
 PARTS = 6  # of the run, each reported on a line
@@ -38,11 +41,15 @@ def memory_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0]) * 1024 / 1e6
 
 
+def _viewer(url: str) -> ClientConnection:
+    return connect(url.replace("http", "ws") + "api/picture", proxy=None)
+
+
 def watch(url: str, pid: int, seconds: float) -> None:
     styles = cycle([style["name"] for style in ask(url, "styles")])
     gaps_ms: dict[str, list[float]] = {"while a style fades in": [], "at other times": []}
     print("minute   fps seen   dropped   median ms   brush   memory MB")
-    with connect(url.replace("http", "ws") + "api/picture", proxy=None) as viewer:
+    with _viewer(url) as viewer:
         viewer.recv()
         viewer.send("")
         started = last = changed = time.monotonic()
@@ -72,6 +79,45 @@ def watch(url: str, pid: int, seconds: float) -> None:
         print(f"{when}: {late} of {len(gaps)} frames late, longest gap {max(gaps):.0f} ms")
 
 
+@contextmanager
+def _session(source: object, options: list[str]) -> Iterator[tuple[str, int, dict[str, Any]]]:
+    """Its address, its process, and its report, which is filled in at the end."""
+    command = [
+        sys.executable,
+        "-m",
+        "streamer",
+        "live",
+        str(source),
+        "--port=0",
+        "--json",
+        *options,
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as session:
+        report: dict[str, Any] = {}
+        try:
+            assert session.stderr
+            if not (url := re.search(r"http://\S+", line := session.stderr.readline())):
+                sys.exit(line)
+            yield url[0], session.pid, report
+        finally:
+            session.terminate()
+        report |= json.loads(session.communicate()[0])
+
+
+def watching(source: Path, seconds: float, options: list[str]) -> dict[str, Any]:
+    """The report of a session with one viewer, with the frame rate that it saw."""
+    with _session(source, options) as (url, _, report), _viewer(url) as viewer:
+
+        def see() -> None:
+            viewer.recv()
+            viewer.send("")
+
+        fps = measure(see, seconds).fps
+    return report | {"fps": fps}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--minutes", type=float, default=2)
@@ -81,22 +127,10 @@ def main() -> None:
         source = arguments.source or str(
             write_clip(Path(folder, "in.mp4"), 1280, 720, 132, rate=30)
         )
-        with subprocess.Popen(
-            [sys.executable, "-m", "streamer", "live", source, "--port=0", "--json", *options],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"STREAMER_CONFIG": folder},
-        ) as session:
-            try:
-                assert session.stderr
-                line = session.stderr.readline()
-                if not (url := re.search(r"http://\S+", line)):
-                    sys.exit(line)
-                watch(url[0], session.pid, arguments.minutes * 60)
-            finally:
-                session.terminate()
-            print(*session.communicate())
+        os.environ["STREAMER_CONFIG"] = folder
+        with _session(source, options) as (url, pid, report):
+            watch(url, pid, arguments.minutes * 60)
+        print(json.dumps(report))
 
 
 if __name__ == "__main__":

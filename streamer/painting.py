@@ -78,6 +78,7 @@ class Painting:
         self._layouts = [engine.layout for engine, _ in started]
         self.analyser = Analyser(self.engine.layout)
         self._last_styles, self._reusable = settings.styles, [False] * len(started)
+        self.reuses = 0  # frames for which a generator did not run
         self._masker = settings.region and settings.region.start(self.engine.layout, coding)
 
     def forget(self) -> None:
@@ -101,6 +102,7 @@ class Painting:
         )
         reuse = calm and self._reusable[layer]
         self._reusable[layer] = ahead = calm and not reuse
+        self.reuses += reuse
         inputs = frame_inputs(layout, planes, self._coding, style, controls, motion, last, ahead)
         return for_reuse(inputs) if reuse else inputs
 

@@ -90,7 +90,7 @@ def painted_anew(frames, **options):
 
 
 def test_paint_is_reused_for_every_other_frame_of_a_pan_and_looks_the_same(monkeypatch):
-    frames = [scene(0, 328, 180)[:, shift : shift + 320] for shift in range(7)]
+    frames = [scene(0, 334, 180)[:, shift : shift + 320] for shift in range(0, 14, 2)]
     ran, reusing = painted_anew(frames)
     assert ran == [True, True, False, True, False, True, False]
     monkeypatch.setattr("streamer.painting.REUSING_SMOOTHING", 2)

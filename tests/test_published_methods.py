@@ -184,7 +184,7 @@ def test_stylebank_styles_differ_only_in_their_banks():
 
 def test_msg_net_knows_a_painting_only_by_its_gram_matrix():
     network = make_generator("msg-net", {"width": 4, "blocks": 1})
-    gram = transforms.gram(network.features(painting := pictures(), instance_norm))
+    gram = covariance(network.features(painting := pictures(), instance_norm))
     held = network.encode(painting)[0, :, sum(network.norm_widths[:7]) :][:, : 32 * 16]
     assert torch.allclose(held.reshape(32, 32), gram[0] / gram.norm(), atol=1e-5)
 

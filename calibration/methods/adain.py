@@ -70,9 +70,11 @@ class Paintings:
         odds += [sum(odds) * PATTERN_SHARE / (1 - PATTERN_SHARE) / len(patterns)] * len(patterns)
         self._tiles = Tiles(tiles + patterns, materials.device, odds)
 
+    def plain(self, count: int, side: int) -> Tensor:
+        return self._tiles.crops(count, side, (0.75 * side / TILE, 1.2 * side / TILE), 12)
+
     def draw(self, count: int, side: int) -> Tensor:
-        crops = self._tiles.crops(count, side, (0.75 * side / TILE, 1.2 * side / TILE), 12)
-        return _restyled(crops).contiguous(memory_format=torch.channels_last)
+        return _restyled(self.plain(count, side)).contiguous(memory_format=torch.channels_last)
 
 
 def encoded(student: Student, paintings: Tensor) -> Tensor:

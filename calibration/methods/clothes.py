@@ -52,7 +52,7 @@ class Clothes(Method):
         self._network = cast(ClothesSegmenter, self.student.network)
         self._network.body.load_state_dict(load_segmenter().state_dict())
         photos, maps = materials.photos, materials.label_maps()
-        heads = {name: _head_and_shoulders(labels) for name, labels in maps.items()}
+        heads = {name: _head_and_shoulders(maps[name]) for name in photos}
         portraits = ({name: of[name][box] for name, box in heads.items()} for of in (photos, maps))
         self._figures, self._portraits = (
             LabelledTiles(own, labels, len(CLASSES), materials.device, padding=BACKGROUND)

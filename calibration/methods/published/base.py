@@ -62,7 +62,7 @@ class Published(Method, Generic[Net]):
 
 class PublishedAnyStyle(Published[Net], AnyStyleMethod):
     def _some_paintings(self) -> Tensor:
-        return self._paintings.draw(self.recipe.batch, self.recipe.crop)
+        return self._paintings.plain(self.recipe.batch, self.recipe.crop)
 
     def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
         """Its features have no one range, so it is left to run in bf16."""

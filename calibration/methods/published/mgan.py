@@ -6,8 +6,9 @@ import torch.nn.functional as F
 from calibration.critics import MarkovianCritic
 from calibration.crops import painting_crops
 from calibration.methods.method import Materials, Method
+from calibration.methods.published.base import COLOURED, coloured
 from calibration.objective import Lesson
-from calibration.perceptual import feature_loss, variation_loss
+from calibration.perceptual import feature_loss
 from calibration.recipe import StyleRecipe
 
 CONTENT_LAYER = "relu4_1"
@@ -15,7 +16,7 @@ CONTENT_LAYER = "relu4_1"
 
 class PaperMgan(Method):
     family, architecture, several_styles = "mgan", "mgan", False
-    weights = {"marks": 1.0, "content": 1.5, "pixels": 1.0, "variation": 8.0}
+    weights = {"marks": 0.5, "content": 0.7, "pixels": 0.3} | COLOURED
     network_settings, prefers_vgg19 = {"vgg19": False}, True
     usual_recipe = {"batch": 4, "crop": 128}
     small_recipe = {"network": {"width": 24}, "batch": 3, "crop": 96, "short_side": 256}
@@ -33,9 +34,8 @@ class PaperMgan(Method):
         painted = self.student.painter(style.name)(batch.photos, batch.grain)
         real = painting_crops(self._painting, len(painted), self.recipe.crop, style.tilt)
         ours, source = vgg(painted, max(layer, CONTENT_LAYER)), vgg(batch.photos, CONTENT_LAYER)
-        return {
+        return coloured(painted, batch.photos, self._painting) | {
             "marks": self._critic.painter_loss(ours[layer]),
             "content": feature_loss(ours[CONTENT_LAYER], source[CONTENT_LAYER]),
             "pixels": F.l1_loss(F.avg_pool2d(painted, 8), F.avg_pool2d(batch.photos, 8)),
-            "variation": variation_loss(painted),
         }, self._critic.own_loss(vgg(real, layer)[layer], ours[layer])

@@ -13,7 +13,8 @@ from engines.networks.published import msg_net
 
 class MsgNet(GramMethod[msg_net.MsgNet]):
     family = architecture = "msg-net"
-    small_recipe = SMALL | {"network": {"width": 16, "blocks": 3, "side": 256}}
+    weights = GramMethod.weights | {"palette": 12.0}
+    small_recipe = SMALL | {"network": {"width": 16, "blocks": 2, "side": 256}}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

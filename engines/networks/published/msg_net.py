@@ -53,7 +53,9 @@ class MsgNet(AnyStyleGenerator):
         return x
 
     def encode(self, paintings: Tensor) -> Tensor:
-        target = gram(self.features(paintings, instance_norm))
+        features = self.features(paintings, instance_norm)
+        # Centred, or the layers' biases swamp what differs between paintings.
+        target = gram(features - features.mean((2, 3), keepdim=True))
         tuning = self.match @ target / torch.linalg.matrix_norm(target, keepdim=True)
         before, after = (neutral_columns(sum(n), paintings) for n in (self._before, self._after))
         return torch.cat([before, as_columns(tuning), after], 2)

@@ -1,0 +1,72 @@
+"""The frame rate if nothing cost time but the codecs, and the generator at the CPU's INT8 peak."""
+
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from calibration.timing import measure
+from engines.catalogue import DEFAULT_STYLE, find_style
+from engines.export import trace_to_onnx
+from engines.layout import MARGIN, Layout
+from engines.networks import load_network
+from engines.ports import Controls
+from engines.precision import to_int8
+from engines.runtimes.openvino_cpu import openvino_core
+from engines.selection import Choice
+from streamer.media.encoders import h264_encoder
+from streamer.media.films import open_film
+from streamer.media.segments import SegmentWriter
+from streamer.painting import Painting, Settings
+
+SAMPLED_FRAMES = 130
+WIDTH, SIDE, LAYERS = 256, 96, 8  # convolutions large enough to keep the CPU's units full
+
+
+def peak_gmac_per_second() -> float:
+    layers = [part for _ in range(LAYERS) for part in (nn.ReLU(), nn.Conv2d(WIDTH, WIDTH, 3, 1, 1))]
+    features, core = np.ones((1, WIDTH, SIDE, SIDE), np.float32), openvino_core()
+    ranges = {str(2 * n + 1): [[0.0] * WIDTH, [1.0] * WIDTH] for n in range(LAYERS)}
+    graph = to_int8(trace_to_onnx(nn.Sequential(*layers), {"x": features}, ["y"]), ranges)
+    request = core.compile_model(
+        core.read_model(graph.SerializeToString()), "CPU"
+    ).create_infer_request()
+    seconds = measure(lambda: request.infer([features], True, True)).median
+    return LAYERS * 9 * (WIDTH * SIDE) ** 2 / 1e9 / seconds
+
+
+def generator_gmac(layout: Layout) -> float:
+    rows, columns = (side + 2 * MARGIN for side in layout.working_size)
+    network = load_network(find_style(DEFAULT_STYLE))
+    with FlopCounterMode(display=False) as counter:
+        pictures = torch.rand(1, 3, rows, columns), torch.rand(1, 4, rows // 4, columns // 4)
+        network(*pictures, network.neutral_style()[None])
+    return counter.get_total_flops() / 2e9
+
+
+def painted_share(clip: Path) -> float:
+    """Of the first frames, those that do not reuse the last one's paint."""
+    with open_film(clip) as film:
+        shape, settings = film.shape, Settings(find_style(DEFAULT_STYLE), Controls(), Choice())
+        painting = Painting(
+            settings, (shape.width, shape.height, shape.pixels), shape.colours.coding
+        )
+        for frame in islice(film, SAMPLED_FRAMES):
+            painting.paint(frame.planes, painting.analyse(frame.planes))
+    return 1 - painting.reuses / SAMPLED_FRAMES
+
+
+def codec_seconds(painted: Path) -> float:
+    """For a frame, to decode and encode a clip that is painted already, which is the harder."""
+    started = time.perf_counter()
+    with open_film(painted) as film:
+        encoder = h264_encoder(*film.shape.even_size)
+        segments = SegmentWriter(painted.with_name(f"limit-{time.time_ns()}"), film.shape, encoder)
+        for frame in film:
+            segments.write(frame)
+        segments.finish_segment()
+    return (time.perf_counter() - started) / segments.frames
