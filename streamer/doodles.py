@@ -12,7 +12,7 @@ from PIL import Image
 
 from engines.catalogue import read_painting_style
 from engines.errors import UsageError
-from engines.grain import GRAIN_CELL, make_grain
+from engines.grain import GRAIN_CELL, make_grain, pixel_positions
 from engines.labels import labels_of
 from engines.layout import check_size
 from engines.learned import SPADE, learned_style
@@ -25,6 +25,7 @@ from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 
 AREA = 448 * 288  # at which it paints, whatever the sketch's size
+RAGGED_PIXELS = 1.2
 
 
 @lru_cache(1)
@@ -36,6 +37,13 @@ def _network(style: Style) -> Generator:
 def _grain(rows: int, columns: int, seed: int) -> torch.Tensor:
     cells = rows // GRAIN_CELL, columns // GRAIN_CELL
     return torch.tensor(make_grain(*cells, np.random.default_rng(seed))).permute(2, 0, 1)[None]
+
+
+def _ragged(labels: np.ndarray, grain: torch.Tensor) -> np.ndarray:
+    """No tree or hill that the network has seen had a brush's smooth outline."""
+    noise = cv2.resize(grain[0, :2].permute(1, 2, 0).numpy(), labels.shape[::-1])
+    places = pixel_positions(*labels.shape) + RAGGED_PIXELS * noise
+    return cv2.remap(labels, places, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
 
 
 def read_sketch(source: Path | BytesIO) -> Image.Image:
@@ -54,8 +62,10 @@ def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int =
     width, height = (max(round(side * scale / 32), 1) * 32 for side in sketch.size)
     # Nearest, because a mean of two labels is neither.
     small = cv2.resize(np.asarray(sketch), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    rgb = torch.tensor(colours[labels_of(small, colours)]).permute(2, 0, 1)[None] / 255
-    painted = _network(base)(rgb, _grain(height, width, seed), torch.tensor(style.vector)[None])[0]
+    grain = _grain(height, width, seed)
+    labels = _ragged(labels_of(small, colours), grain)
+    rgb = torch.tensor(colours[labels]).permute(2, 0, 1)[None] / 255
+    painted = _network(base)(rgb, grain, torch.tensor(style.vector)[None])[0]
     picture = Image.fromarray((painted[0].permute(1, 2, 0) * 255).round().byte().numpy())
     return picture.resize(sketch.size, Image.Resampling.LANCZOS)
 

@@ -279,12 +279,12 @@ def test_unit_shares_the_layers_on_both_sides_of_its_latent_space():
 
 @pytest.mark.parametrize("method", ["munit", "drit"])
 def test_a_code_is_sampled_or_read_and_leaves_the_content_alone(method):
-    trainer, rgb = trainer_of(method), pictures()
+    trainer, rgb = trainer_of(method, network=TINY | {"bypass": False}), pictures()
     network, (_, *samples) = trainer.method.network, trainer.styles()
     first, second = (painted(network, rgb, torch.tensor(s.vector)[None]) for s in samples[:2])
     assert not torch.allclose(first, second, atol=1e-3)
     reference = pictures(seed=1)
-    in_halves = network.decode(network.content(rgb, instance_norm), network.code(reference))
+    in_halves = network.decode(network.content(rgb, instance_norm), rgb, network.code(reference))
     assert torch.allclose(in_halves, painted(network, rgb, network.encode(reference)), atol=1e-3)
     assert shared_layers(trainer.method) == (
         {"content.blocks.1", "first"} if method == "drit" else set()

@@ -8,6 +8,7 @@ from torch import Tensor
 from calibration.critics import PatchGan
 from calibration.crops import grain_for, window
 from calibration.methods.method import Materials, Method, Student
+from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Translation, Unpaired
 from calibration.objective import Lesson, judged_corner, judged_side
 from calibration.recipe import StyleRecipe
@@ -42,7 +43,7 @@ class PaperCycleGan(Unpaired):
     usual_recipe = Translation.usual_recipe
     small_recipe = SMALL | {"critic": {"width": 24}}
     # The paper's 10 and 5 are for pixels from -1 to 1, and these are from 0 to 1.
-    weights = {"adversarial": 1.0, "cycle": 20.0, "identity": 10.0}
+    weights = GUIDES | {"adversarial": 1.0, "cycle": 20.0, "identity": 10.0}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
@@ -63,7 +64,7 @@ class PaperCycleGan(Unpaired):
     def _more(
         self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
     ) -> Lesson:
-        return {}, painted.new_zeros(())
+        return self._guided(painted, batch.photos), painted.new_zeros(())
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         batch = self._batch()

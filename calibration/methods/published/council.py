@@ -5,7 +5,13 @@ from torch import Tensor, nn
 
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
-from calibration.methods.published.translation import SMALL, SMALL_CRITIC, CodedTranslation, Contest
+from calibration.methods.published.guides import GUIDES
+from calibration.methods.published.translation import (
+    SMALL,
+    SMALL_CRITIC,
+    CodedTranslation,
+    Contest,
+)
 from calibration.objective import Losses
 from calibration.perceptual import mean_of
 from engines.errors import UsageError
@@ -17,7 +23,7 @@ class Council(CodedTranslation[CouncilMember]):
     """The first member is the one that is saved."""
 
     family = architecture = "council-gan"
-    weights = {"adversarial": 1.0, "council": 0.3, "focus": 4.0}
+    weights = GUIDES | {"adversarial": 1.0, "council": 0.3, "focus": 0.5}
     critics = {}
     small_recipe = SMALL | SMALL_CRITIC | {"members": 2}
 
@@ -33,7 +39,7 @@ class Council(CodedTranslation[CouncilMember]):
 
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
         codes = self._codes(photos)
-        decoded = [m.decode(m.content(photos, instance_norm), codes) for m in self.members]
+        decoded = [m.decode(m.content(photos, instance_norm), photos, codes) for m in self.members]
         made = [focused(pictures, photos) for pictures in decoded]
         pairs = [torch.cat([photos, pictures], 1) for pictures in made]
         contests = []

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from calibration.critics import PatchGan
 from calibration.methods.method import Materials
+from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Contest, Translation
 from calibration.objective import Losses
 from calibration.perceptual import mean_of
@@ -23,7 +24,7 @@ def contrastive_loss(queries: Tensor, keys: Tensor) -> Tensor:
 
 class Cut(Translation[Resnet]):
     family, architecture = "cut", "resnet"
-    weights = {"adversarial": 1.0, "contrast": 1.0}
+    weights = GUIDES | {"adversarial": 1.0, "contrast": 1.0}
     critics = {"paintings": PatchGan}
     small_recipe = SMALL | {"critic": {"width": 24}}
 
@@ -43,8 +44,8 @@ class Cut(Translation[Resnet]):
 
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
         # The paintings go through too, which serves as the identity loss.
-        before = self.network.levels(torch.cat([photos, paintings]), instance_norm)
-        made = self.network.picture(before[-1], instance_norm)
+        before = self.network.levels(both := torch.cat([photos, paintings]), instance_norm)
+        made = self.network.picture(before[-1], both, instance_norm)
         after, losses = self.network.levels(made, instance_norm), []
         for head, new, old in zip(self._heads, self._seen(after), self._seen(before), strict=True):
             places = torch.randperm(new.shape[2] * new.shape[3], device=new.device)[:PATCHES]

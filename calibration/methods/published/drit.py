@@ -6,6 +6,7 @@ from torch import Tensor
 
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
+from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import CodedTranslation, Contest
 from calibration.objective import Losses
 from calibration.perceptual import kl_loss, sampled
@@ -15,14 +16,14 @@ from engines.networks.published.layers import instance_norm
 
 class Drit(CodedTranslation[drit.Drit]):
     family = architecture = "drit"
-    weights = {"adversarial": 1.0, "cross-cycle": 20.0, "reconstruction": 20.0}
+    weights = GUIDES | {"adversarial": 1.0, "cross-cycle": 20.0, "reconstruction": 20.0}
     weights |= {"content": 0.5, "code": 1.0, "kl": 0.01}
     critics = {"paintings": SquaresMultiScale, "photos": SquaresMultiScale}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
         forth = self.network
-        self.student.back = self.back = self._another()
+        self.back = self._twin()
         self.back.content.blocks[-1], self.back.first = forth.content.blocks[-1], forth.first
         channels = forth.first.first.in_channels
         self.objectives["content"] = SquaresMultiScale(channels // 2, 1, 2, channels)
@@ -40,7 +41,10 @@ class Drit(CodedTranslation[drit.Drit]):
             posterior = network.attributes(real).chunk(2, 1)
             code = sampled(*posterior)
             three = torch.cat([contents[way], contents[way], contents[1 - way]])
-            made, random, same = network.decode(three, torch.cat([code, drawn, code])).chunk(3)
+            pictures = torch.cat([sources[way], sources[way], real])
+            made, random, same = network.decode(
+                three, pictures, torch.cat([code, drawn, code])
+            ).chunk(3)
             swapped.append(made)
             errors.append(
                 torch.stack(
@@ -54,7 +58,9 @@ class Drit(CodedTranslation[drit.Drit]):
             contests.append((name, real, torch.cat([made, random])))
         losses = dict(zip(("reconstruction", "code", "kl"), errors[0] + errors[1], strict=True))
         again = [
-            n.decode(n.content(swapped[1 - way], instance_norm), n.code(swapped[way]))
+            n.decode(
+                n.content(swapped[1 - way], instance_norm), swapped[1 - way], n.code(swapped[way])
+            )
             for way, n in enumerate(networks)
         ]
         losses["cross-cycle"] = 2 * F.l1_loss(torch.cat(again), torch.cat(targets))

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
+from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import CodedTranslation, Contest
 from calibration.objective import Losses
 from engines.networks.published import munit
@@ -16,12 +17,12 @@ class Munit(CodedTranslation[munit.Munit]):
     """Each generator reads one domain's content, and reads and paints the other's style."""
 
     family = architecture = "munit"
-    weights = {"adversarial": 1.0, "reconstruction": 20.0, "content": 1.0, "code": 1.0}
+    weights = GUIDES | {"adversarial": 1.0, "reconstruction": 20.0, "content": 1.0, "code": 1.0}
     critics = {"paintings": SquaresMultiScale, "photos": SquaresMultiScale}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
-        self.student.back = self.back = self._another()
+        self.back = self._twin()
 
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
         networks, targets = (self.network, self.back), (paintings, photos)
@@ -38,7 +39,9 @@ class Munit(CodedTranslation[munit.Munit]):
                 self._codes(photos),
             )
             both = torch.cat([contents[way], contents[1 - way]])
-            made, same = network.decode(both, torch.cat([code, network.code(real)])).chunk(2)
+            made, same = network.decode(
+                both, torch.cat([targets[1 - way], real]), torch.cat([code, network.code(real)])
+            ).chunk(2)
             pairs = (
                 (same, real),
                 (other.content(made, instance_norm), contents[way]),

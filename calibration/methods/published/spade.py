@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import grain_for
+from calibration.crops import grain_for, to_batch
 from calibration.hardware import mixed_precision
 from calibration.labelled import LabelledTiles
 from calibration.methods.method import Materials, Method, Student
@@ -16,10 +16,12 @@ from calibration.methods.published.critics import MultiScale
 from calibration.objective import Lesson
 from calibration.perceptual import kl_loss, mean_of, sampled, statistics_loss
 from calibration.recipe import StyleRecipe
+from calibration.steadiness import lattice_loss
 from engines.networks.published import spade
 from engines.style import Style
 
 LAYERS = ("relu1_2", "relu2_2", "relu3_2")
+SUNNIEST = 32
 
 
 def _relative_l1(ours: Tensor, theirs: Tensor) -> Tensor:
@@ -27,11 +29,17 @@ def _relative_l1(ours: Tensor, theirs: Tensor) -> Tensor:
     return (ours - theirs).abs().mean(dtype=torch.float32) / (theirs.abs().float().mean() + 1e-6)
 
 
+def _sunniness(photo: np.ndarray) -> float:
+    """How blue its upper half is."""
+    red, _, blue = photo[: len(photo) // 2 + 1 : 8, ::8].mean((0, 1))
+    return blue - red + blue / 4
+
+
 class Spade(Method):
     family = architecture = "spade"
-    # The statistics are not the paper's. They give texture long before the critic does.
-    weights = {"adversarial": 0.4, "matching": 1.0, "features": 0.5, "statistics": 4.0}
-    weights |= {"pixels": 3.0, "kl": 0.015}
+    # The last losses but KL are not the paper's. They give texture long before the critic does.
+    weights = {"adversarial": 0.2, "matching": 1.0, "features": 0.5, "statistics": 4.0}
+    weights |= {"pixels": 4.0, "lattice": 0.4, "kl": 0.015}
     usual_recipe = {"batch": 8, "crop": 256, "short_side": 256, "learning_rate": 4e-4}
     gpu_recipe = {}
     small_recipe = {"batch": 3, "crop": 96, "short_side": 208, "learning_rate": 1.5e-3}
@@ -79,8 +87,16 @@ class Spade(Method):
             "features": mean_of(map(_relative_l1, seen, wanted)),
             "statistics": statistics_loss(seen, wanted),
             "pixels": F.l1_loss(F.avg_pool2d(made, 8), F.avg_pool2d(photos, 8)),
+            "lattice": lattice_loss(made),
             "kl": kl_loss(*posterior),
         }, critic.own_loss(real, fake)
+
+    def vector(self, student: Student, style: StyleRecipe) -> Tensor:
+        """The mean code of the sunniest photographs. That of them all is an overcast day."""
+        photos = sorted(self.materials.photos.values(), key=_sunniness, reverse=True)
+        chosen = photos[: min(len(photos) // 10 + 1, SUNNIEST)]
+        network, device = cast(spade.Spade, student.network), self.materials.device
+        return torch.cat([network.encode(to_batch([p]).to(device) / 255) for p in chosen]).mean(0)
 
     def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
         """Not for INT8, whose ranges are measured on photographs."""

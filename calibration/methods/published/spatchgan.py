@@ -6,6 +6,7 @@ from torch import Tensor
 
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import Statistical
+from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Contest, Translation
 from calibration.objective import Losses
 from engines.networks.published.layers import instance_norm
@@ -15,13 +16,13 @@ WEAK_CYCLE_CELL = 8
 
 
 def _run(network: Resnet, rgb: Tensor) -> Tensor:
-    return network.picture(network.levels(rgb, instance_norm)[-1], instance_norm)
+    return network.picture(network.levels(rgb, instance_norm)[-1], rgb, instance_norm)
 
 
 class SPatchGan(Translation[Resnet]):
     family, architecture = "spatchgan", "resnet"
     network_settings = {"blocks": 8, "halvings": 3}
-    weights = {"adversarial": 4.0, "cycle": 40.0, "identity": 20.0}
+    weights = GUIDES | {"adversarial": 4.0, "cycle": 40.0, "identity": 20.0}
     critics = {"paintings": Statistical}
     usual_recipe = Translation.usual_recipe | {"batch": 4}
     small_recipe = SMALL | {
@@ -35,7 +36,9 @@ class SPatchGan(Translation[Resnet]):
         width, blocks, halvings = (
             self.network.settings[k] for k in ("width", "blocks", "halvings")
         )
-        self.student.back = self.back = Resnet(width * 2**halvings, blocks, halvings=0)
+        self.student.back = self.back = Resnet(
+            width * 2**halvings, blocks, 0, self.network.settings["bypass"]
+        )
 
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
         made, same = _run(self.network, torch.cat([photos, paintings])).chunk(2)

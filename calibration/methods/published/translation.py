@@ -1,7 +1,9 @@
 """What the methods share that learn from two sets of pictures with no pairs."""
 
+import copy
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
@@ -15,6 +17,7 @@ from calibration.data import prepared
 from calibration.hardware import mixed_precision
 from calibration.methods.method import Materials, Method, Student
 from calibration.methods.published.base import Net
+from calibration.methods.published.guides import CollectionLikeness, guided
 from calibration.objective import Lesson, Losses
 from calibration.recipe import StyleRecipe
 from engines.errors import UsageError
@@ -26,7 +29,8 @@ Contest = tuple[str, Tensor, Tensor]  # a critic's name, and its real and its ma
 
 SAMPLES = 6
 SMALL: dict[str, Any] = {"crop": 96, "short_side": 256, "learning_rate": 1.5e-3}
-SMALL |= {"network": {"width": 16, "blocks": 2}}
+LIKENESS, LIKENESS_SAMPLES = {"likeness": 60.0}, 96
+SMALL |= {"network": {"width": 16, "blocks": 2, "bypass": True}, "weights": LIKENESS}
 SMALL_CRITIC = {"critic": {"width": 24, "scales": 2, "depth": 3}}
 
 
@@ -47,6 +51,18 @@ class Unpaired(Method):
 
     def _paintings(self, count: int, side: int) -> Tensor:
         return self._tiles.crops(count, side, self._spans(side), 4)
+
+    @cached_property
+    def _collection_likeness(self) -> CollectionLikeness:
+        return CollectionLikeness(
+            self.materials.vgg, self._paintings(LIKENESS_SAMPLES, self.recipe.crop)
+        )
+
+    def _guided(self, painted: Tensor, photos: Tensor) -> Losses:
+        wanted = self.recipe.styles[0].weights.get("likeness")
+        return guided(painted, photos) | (
+            {"likeness": self._collection_likeness(painted)} if wanted else {}
+        )
 
     def _critic(self, kind: type[Critic], **fixed: object) -> Critic:
         try:
@@ -75,20 +91,30 @@ class Translation(Unpaired, Generic[Net]):
     def _another(self) -> Net:
         return cast(Net, self._new_generator()[1])
 
+    def _twin(self) -> Net:
+        """The way back starts as a copy, so that the two agree on what features mean."""
+        self.student.back = copy.deepcopy(self.network)
+        return cast(Net, self.student.back)
+
     @abstractmethod
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]: ...
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         photos = self.materials.plain_photos(self._spans(self.recipe.crop))
+        paintings, own = self._paintings(len(photos), self.recipe.crop), photos.new_zeros(())
         with mixed_precision(photos.device):
-            losses, contests = self._translate(
-                photos, self._paintings(len(photos), self.recipe.crop)
-            )
-        own = photos.new_zeros(())
+            losses, contests = self._translate(photos, paintings)
+        guides = {
+            "paintings": partial(self._guided, photos=photos),
+            "photos": partial(guided, sources=paintings),
+        }
         for name, real, made in contests:
-            critic, loss = cast(Critic, self.objectives[name]), name.split()[-1]
-            loss = loss if loss in self.weights else "adversarial"
-            losses[loss] = losses.get(loss, 0) + critic.painter_loss(made.float())
+            critic, judged = cast(Critic, self.objectives[name]), name.split()[-1]
+            more = {
+                "adversarial" if judged in guides else judged: critic.painter_loss(made.float())
+            }
+            more |= guides[judged](made.float()) if judged in guides else {}
+            losses |= {key: losses.get(key, 0) + loss for key, loss in more.items()}
             own = own + critic.own_loss(real.detach().float(), made.float())
         return losses, own
 

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import Attentive
+from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Contest, Translation
 from calibration.objective import Losses
 from engines.networks.generator import TORCH_EPSILON, Normaliser
@@ -22,16 +23,16 @@ def _run(network: u_gat_it.UGatIt, rgb: Tensor) -> tuple[Tensor, Tensor]:
 class UGatIt(Translation[u_gat_it.UGatIt]):
     family = architecture = "u-gat-it"
     # The paper gives the classifiers 1,000 under Adam alone, which a clipped gradient cannot bear.
-    weights = {"adversarial": 2.0, "cycle": 20.0, "identity": 20.0, "cam": 1.0}
+    weights = GUIDES | {"adversarial": 2.0, "cycle": 20.0, "identity": 20.0, "cam": 1.0}
     critics = {"paintings": Attentive, "photos": Attentive}
     small_recipe = SMALL | {
-        "network": {"width": 16, "blocks": 1},
+        "network": SMALL["network"] | {"blocks": 1},
         "critic": {"width": 24, "depth": 4},
     }
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
-        self.student.back = self.back = self._another()
+        self.back = self._twin()
 
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
         ways = (

@@ -6,7 +6,11 @@ from torch import Tensor
 
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
-from calibration.methods.published.translation import Contest, Translation
+from calibration.methods.published.guides import GUIDES
+from calibration.methods.published.translation import (
+    Contest,
+    Translation,
+)
 from calibration.objective import Losses
 from engines.networks.published.layers import instance_norm
 from engines.networks.published.resnet import Resnet
@@ -16,12 +20,12 @@ class Unit(Translation[Resnet]):
     """Each generator is one domain's encoder and the other's decoder."""
 
     family, architecture, network_settings = "unit", "resnet", {"blocks": 8}
-    weights = {"adversarial": 1.0, "reconstruction": 20.0, "cycle": 20.0, "kl": 0.01}
+    weights = GUIDES | {"adversarial": 1.0, "reconstruction": 20.0, "cycle": 20.0, "kl": 0.01}
     critics = {"paintings": SquaresMultiScale, "photos": SquaresMultiScale}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
-        self.student.back = self.back = self._another()
+        self.back = self._twin()
         for shared in (self.network.middle - 1, self.network.middle):
             self.back.blocks[shared] = self.network.blocks[shared]
 
@@ -33,14 +37,14 @@ class Unit(Translation[Resnet]):
             return mean + torch.randn_like(mean)
 
         forth, back = self.network, self.back
-        both = torch.cat([latent(forth, photos), latent(back, paintings)])
-        painted, same_paintings = forth.picture(both, instance_norm).chunk(2)
-        same_photos, unpainted = back.picture(both, instance_norm).chunk(2)
-        cycled = [
-            back.picture(latent(back, painted), instance_norm),
-            forth.picture(latent(forth, unpainted), instance_norm),
-        ]
         real = torch.cat([photos, paintings])
+        both = torch.cat([latent(forth, photos), latent(back, paintings)])
+        painted, same_paintings = forth.picture(both, real, instance_norm).chunk(2)
+        same_photos, unpainted = back.picture(both, real, instance_norm).chunk(2)
+        cycled = [
+            back.picture(latent(back, painted), painted, instance_norm),
+            forth.picture(latent(forth, unpainted), unpainted, instance_norm),
+        ]
         return {
             "reconstruction": 2 * F.l1_loss(torch.cat([same_photos, same_paintings]), real),
             "cycle": 2 * F.l1_loss(torch.cat(cycled), real),

@@ -42,9 +42,9 @@ class CodeEncoder(nn.Sequential):
 class Coded(Generator):
     decoder_widths: list[int]
 
-    def __init__(self, width: int, blocks: int) -> None:
+    def __init__(self, width: int, blocks: int, bypass: bool) -> None:
         super().__init__()
-        self.settings = {"width": width, "blocks": blocks}
+        self.settings = {"width": width, "blocks": blocks, "bypass": bypass}
         self.content = ContentEncoder(width, blocks)
 
     @property
@@ -55,7 +55,7 @@ class Coded(Generator):
         """The decoder's part of the style vector."""
         raise NotImplementedError
 
-    def picture(self, content: Tensor, norm: Normaliser) -> Tensor:
+    def picture(self, content: Tensor, source: Tensor, norm: Normaliser) -> Tensor:
         raise NotImplementedError
 
     def vectors(self, codes: Tensor) -> Tensor:
@@ -63,9 +63,9 @@ class Coded(Generator):
             [neutral_columns(sum(widths_of(self.content)), codes), self._columns(codes)], 2
         )
 
-    def decode(self, content: Tensor, codes: Tensor) -> Tensor:
+    def decode(self, content: Tensor, source: Tensor, codes: Tensor) -> Tensor:
         norm = Normaliser(self.decoder_widths, self._columns(codes), None, None, TORCH_EPSILON)
-        return self.picture(content, norm).float()
+        return self.picture(content, source, norm).float()
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
-        return self.picture(self.content(rgb, norm), norm)
+        return self.picture(self.content(rgb, norm), rgb, norm)

@@ -5,14 +5,17 @@ from torch import Tensor
 from engines.networks.generator import Normaliser
 from engines.networks.published.munit import AdainDecoded
 
+LEAST_FOCUS = 0.4  # at 0, a member hides its first poor pictures, and never learns
+
 
 def focused(decoded: Tensor, rgb: Tensor) -> Tensor:
-    return rgb + decoded[:, 3:] * (decoded[:, :3] - rgb)
+    focus = LEAST_FOCUS + (1 - LEAST_FOCUS) * decoded[:, 3:]
+    return rgb + focus * (decoded[:, :3] - rgb)
 
 
 class CouncilMember(AdainDecoded):
-    def __init__(self, width: int = 64, blocks: int = 4) -> None:
-        super().__init__(width, blocks, outputs=4)
+    def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:
+        super().__init__(width, blocks, bypass, outputs=4)
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
         return focused(super().paint(rgb, grain, norm), rgb)

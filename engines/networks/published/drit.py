@@ -5,20 +5,20 @@ from torch import Tensor, nn
 
 from engines.networks.generator import AnyStyleGenerator, Normaliser, as_columns, neutral_columns
 from engines.networks.published.coded import CODE, Coded, CodeEncoder
-from engines.networks.published.layers import Residual, conv, widths_of
+from engines.networks.published.layers import Head, Residual, widths_of
 
 
 class Drit(Coded, AnyStyleGenerator):
     painting_side = 256
 
-    def __init__(self, width: int = 64, blocks: int = 4) -> None:
-        super().__init__(width, blocks)
+    def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:
+        super().__init__(width, blocks, bypass)
         self.attributes, wide = CodeEncoder(width, 2 * CODE), 4 * width
         self.first = Residual(wide)
         self.blocks = nn.ModuleList(Residual(wide + CODE) for _ in range(blocks - 1))
         steps = (wide + 2 * CODE, 2 * width), (2 * width + CODE, width)
         self.up = nn.ModuleList(nn.ConvTranspose2d(*step, 3, 2, 1, 1) for step in steps)
-        self.head = conv(width + CODE, 3, 1)
+        self.head = Head(width + CODE, 3, 1, bypass)
         self.decoder_widths = [CODE // 2, *widths_of(self.first, self.blocks, self.up)]
 
     def _columns(self, codes: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ class Drit(Coded, AnyStyleGenerator):
     def encode(self, paintings: Tensor) -> Tensor:
         return self.vectors(self.code(paintings))
 
-    def picture(self, content: Tensor, norm: Normaliser) -> Tensor:
+    def picture(self, content: Tensor, source: Tensor, norm: Normaliser) -> Tensor:
         code = norm.numbers()[..., None, None].to(content.dtype)
 
         def joined(x: Tensor) -> Tensor:
@@ -44,4 +44,4 @@ class Drit(Coded, AnyStyleGenerator):
             x = block(x, norm)
         for layer in self.up:
             x = norm(layer(joined(x)), pooled=True).relu()
-        return self.head(joined(x)).tanh() / 2 + 0.5
+        return self.head.picture(joined(x), source)

@@ -66,6 +66,23 @@ def rectified(layers: Iterable[nn.Module], x: Tensor, norm: Norm) -> Tensor:
     return x
 
 
+class Head(nn.Conv2d):
+    """A translator's last layer. With a `bypass` it paints a change, and starts from none."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, bypass: bool) -> None:
+        super().__init__(inputs, outputs, kernel, padding=kernel // 2, padding_mode="reflect")
+        self._bypass = bypass
+        for parameter in self.parameters() if bypass else ():
+            parameter.detach().mul_(0.02)
+
+    def picture(self, x: Tensor, source: Tensor) -> Tensor:
+        """Any channel after the third is from 0 to 1 too."""
+        change = self(x).tanh() / 2
+        if not self._bypass:
+            return change + 0.5
+        return change + F.pad(source, [0, 0, 0, 0, 0, self.out_channels - 3], value=0.5)
+
+
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -5,15 +5,20 @@ from torch import Tensor, nn
 
 from engines.networks.generator import AnyStyleGenerator, Normaliser, neutral_columns
 from engines.networks.published.coded import CODE, Coded, CodeEncoder
-from engines.networks.published.layers import Residual, conv, doubled, widths_of
+from engines.networks.published.layers import Head, Residual, conv, doubled, widths_of
 
 
 class AdainDecoded(Coded):
-    def __init__(self, width: int = 64, blocks: int = 4, outputs: int = 3) -> None:
-        super().__init__(width, blocks)
+    def __init__(
+        self, width: int = 64, blocks: int = 4, bypass: bool = False, outputs: int = 3
+    ) -> None:
+        super().__init__(width, blocks, bypass)
         self.blocks = nn.ModuleList(Residual(4 * width) for _ in range(blocks))
         self.up = nn.ModuleList(conv(2 * n * width, n * width, 5) for n in (2, 1))
-        self.head, self.decoder_widths = conv(width, outputs, 7), widths_of(self.blocks, self.up)
+        self.head, self.decoder_widths = (
+            Head(width, outputs, 7, bypass),
+            widths_of(self.blocks, self.up),
+        )
         self.mlp = nn.Sequential(
             nn.Linear(CODE, 4 * width),
             nn.ReLU(),
@@ -27,19 +32,19 @@ class AdainDecoded(Coded):
         adaptive = changes + neutral_columns(changes.shape[2], codes)
         return torch.cat([adaptive, neutral_columns(sum(widths_of(self.up)), codes)], 2)
 
-    def picture(self, content: Tensor, norm: Normaliser) -> Tensor:
+    def picture(self, content: Tensor, source: Tensor, norm: Normaliser) -> Tensor:
         for block in self.blocks:
             content = block(content, norm)
         for layer in self.up:
             content = norm(layer(doubled(content)), pooled=True).relu()
-        return self.head(content).tanh() / 2 + 0.5
+        return self.head.picture(content, source)
 
 
 class Munit(AdainDecoded, AnyStyleGenerator):
     painting_side = 256
 
-    def __init__(self, width: int = 64, blocks: int = 4) -> None:
-        super().__init__(width, blocks)
+    def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:
+        super().__init__(width, blocks, bypass)
         self.code = CodeEncoder(width, CODE)
 
     def encode(self, paintings: Tensor) -> Tensor:

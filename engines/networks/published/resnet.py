@@ -3,18 +3,20 @@
 from torch import Tensor, nn
 
 from engines.networks.generator import Generator, Normaliser
-from engines.networks.published.layers import Norm, Residual, conv, rectified, widths_of
+from engines.networks.published.layers import Head, Norm, Residual, conv, rectified, widths_of
 
 
 class Resnet(Generator):
-    def __init__(self, width: int = 64, blocks: int = 9, halvings: int = 2) -> None:
+    def __init__(
+        self, width: int = 64, blocks: int = 9, halvings: int = 2, bypass: bool = False
+    ) -> None:
         super().__init__()
-        self.settings = {"width": width, "blocks": blocks, "halvings": halvings}
+        self.settings = {"width": width, "blocks": blocks, "halvings": halvings, "bypass": bypass}
         steps = [(width * 2**n, width * 2 ** (n + 1)) for n in range(halvings)]
         self.down = nn.ModuleList([conv(3, width, 7), *(nn.Conv2d(*s, 3, 2, 1) for s in steps)])
         self.blocks = nn.ModuleList(Residual(width * 2**halvings) for _ in range(blocks))
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 3, 2, 1, 1) for a, b in steps[::-1])
-        self.head = conv(width, 3, 7)
+        self.head = Head(width, 3, 7, bypass)
         self.norm_widths = widths_of(self.down, self.blocks, self.up)
         self.middle = (blocks + 1) // 2  # the first block of the decoder
 
@@ -27,10 +29,10 @@ class Resnet(Generator):
             levels.append(block(levels[-1], norm))
         return levels
 
-    def picture(self, x: Tensor, norm: Norm) -> Tensor:
+    def picture(self, x: Tensor, source: Tensor, norm: Norm) -> Tensor:
         for block in list(self.blocks)[self.middle :]:
             x = block(x, norm)
-        return self.head(rectified(self.up, x, norm)).tanh() / 2 + 0.5
+        return self.head.picture(rectified(self.up, x, norm), source)
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
-        return self.picture(self.levels(rgb, norm)[-1], norm)
+        return self.picture(self.levels(rgb, norm)[-1], rgb, norm)

@@ -93,7 +93,9 @@ class Spade(AnyStyleGenerator):
             guide = torch.cat(
                 [F.interpolate(part, size) for part in (labels, grain[:, :NOISE_CHANNELS])], 1
             )
-            x = block(F.interpolate(x, size).contiguous(memory_format=torch.channels_last), guide)
+            # Not the paper's nearest neighbour, whose squares show in a clear sky.
+            x = F.interpolate(x, size, mode="bilinear")
+            x = block(x.contiguous(memory_format=torch.channels_last), guide)
         return F.pixel_shuffle(self.head(F.leaky_relu(x, 0.2)), self._shuffle).tanh() / 2 + 0.5
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:

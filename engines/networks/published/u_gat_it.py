@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from engines.networks.generator import Generator, Normaliser
 from engines.networks.published.coded import ContentEncoder
-from engines.networks.published.layers import conv, doubled, widths_of
+from engines.networks.published.layers import Head, conv, doubled, widths_of
 
 
 class ClassActivation(nn.Module):
@@ -40,9 +40,9 @@ class AdaLin(nn.Module):
 
 
 class UGatIt(Generator):
-    def __init__(self, width: int = 64, blocks: int = 4) -> None:
+    def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:
         super().__init__()
-        self.settings, wide = {"width": width, "blocks": blocks}, 4 * width
+        self.settings, wide = {"width": width, "blocks": blocks, "bypass": bypass}, 4 * width
         self.content, self.attention = ContentEncoder(width, blocks), ClassActivation(wide)
         self.mlp = nn.Sequential(
             *(part for _ in range(2) for part in (nn.Linear(wide, wide), nn.ReLU())),
@@ -50,7 +50,11 @@ class UGatIt(Generator):
         )
         body = [AdaLin(wide, wide, 0.9) for _ in range(2 * blocks)]
         up = [AdaLin(2 * n * width, n * width, 0.05) for n in (2, 1)]
-        self.body, self.up, self.head = nn.ModuleList(body), nn.ModuleList(up), conv(width, 3, 7)
+        self.body, self.up, self.head = (
+            nn.ModuleList(body),
+            nn.ModuleList(up),
+            Head(width, 3, 7, bypass),
+        )
         self.norm_widths = widths_of(self.content) + [n for part in body + up for n in part.widths]
 
     def translate(self, rgb: Tensor, norm: Normaliser) -> tuple[Tensor, Tensor]:
@@ -64,7 +68,7 @@ class UGatIt(Generator):
             x = x + second(inner, norm) * (1 + gain) + bias
         for layer in self.up:
             x = layer(doubled(x), norm).relu()
-        return self.head(x).tanh() / 2 + 0.5, logits
+        return self.head.picture(x, rgb), logits
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
         return self.translate(rgb, norm)[0]

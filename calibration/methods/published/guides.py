@@ -1,0 +1,50 @@
+"""Losses that the translators' papers lack, and that a short run cannot do without."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from calibration.crops import window
+from calibration.legibility import tone_correlation
+from calibration.losses import MotifLoss, TextureLoss, palette_loss
+from calibration.objective import JITTER, Losses
+from calibration.perceptual import mean_of
+from calibration.steadiness import lattice_loss
+from calibration.vgg import Vgg
+
+# The first two stop a negative picture and a checkerboard.
+GUIDES = {"tone": 5.0, "lattice": 1.5, "likeness": 0.0}
+LEAST_TONE = 0.7
+LAYERS = ("relu2_2", "relu3_3", "relu4_1")
+
+
+def guided(made: Tensor, sources: Tensor) -> Losses:
+    sources = sources.repeat(len(made) // len(sources), 1, 1, 1)
+    tone = (LEAST_TONE - tone_correlation(made, sources)[:, 0]).relu().mean()
+    return {"tone": tone, "lattice": lattice_loss(made)}
+
+
+class CollectionLikeness:
+    """By VGG's features. In a few minutes, a critic that starts from nothing learns only a tint."""
+
+    def __init__(self, vgg: Vgg, samples: Tensor) -> None:
+        self._vgg, self._mosaic = vgg, torch.cat(samples[..., ::4, ::4].unbind(), 2)[None]
+        features = self._features(samples)
+        self._losses = {n: (MotifLoss(features[n]), TextureLoss(features[n])) for n in features}
+
+    def _features(self, pictures: Tensor) -> dict[str, Tensor]:
+        # A random corner, or the generator learns VGG's pooling lattice.
+        top, left = torch.randint(JITTER + 1, [2]).tolist()
+        pictures = window(pictures, top, left, pictures.shape[2] - JITTER)
+        near, far = self._vgg(pictures, LAYERS[-1]), self._vgg(F.avg_pool2d(pictures, 2), LAYERS[1])
+        return {name: near[name] for name in LAYERS} | {
+            f"far {name}": far[name] for name in LAYERS[:2]
+        }
+
+    def __call__(self, made: Tensor) -> Tensor:
+        features = self._features(made)
+        gaps = (
+            motif(features[name]) + texture(features[name])[0] / 4
+            for name, (motif, texture) in self._losses.items()
+        )
+        return mean_of(gaps) + palette_loss(made, self._mosaic) / 2
