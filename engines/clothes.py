@@ -14,7 +14,7 @@ from engines.style import Style
 if TYPE_CHECKING:
     import onnx
 
-SIDE = 224
+SIDE, LEAST_BODY_PIXELS = 224, 6
 ROOM = 0.08  # of the people's box, on each side
 LEAST_PERSON = 0.15  # of the largest one's area; a smaller speck does not widen the box
 
@@ -42,6 +42,18 @@ def _people_box(person: np.ndarray) -> tuple[slice, slice]:
     return down, across
 
 
+def _worn(chances: np.ndarray) -> np.ndarray:
+    """Where anyone shows skin or hair, a shape that shows none is a curtain or a chair."""
+    clothes, body, background = cv2.split(chances)
+    count, shapes = cv2.connectedComponents((background < 0.6).astype(np.uint8))
+    alive = np.bincount(shapes[body > 0.7], minlength=count) >= LEAST_BODY_PIXELS
+    return (
+        clothes * (np.isin(shapes, np.flatnonzero(alive)) | (shapes == 0))
+        if alive.any()
+        else clothes
+    )
+
+
 class ClothesFinder(Finder):
     def __init__(self, style: Style, layout: Layout, coding: YuvCoding) -> None:
         super().__init__(layout, coding)
@@ -60,5 +72,5 @@ class ClothesFinder(Finder):
         rgb = self._rgb(planes, self._layout.working_size)
         box = _people_box(resized(self._chances(rgb)[..., 2].copy(), rgb.shape[:2]) < 0.5)
         chance = np.zeros(rgb.shape[:2], np.float32)
-        chance[box] = resized(self._chances(rgb[box])[..., 0].copy(), chance[box].shape)
+        chance[box] = resized(_worn(self._chances(rgb[box])), chance[box].shape)
         return chance

@@ -190,7 +190,8 @@ def test_any_labels_get_colours_that_are_far_apart():
     assert (np.linalg.norm(colours[:, None] - colours, axis=2) + 999 * np.eye(32)).min() > 40
 
 
-def test_doodles_are_learnt_and_painted_by_the_command_and_the_page(tmp_path, page):
+def test_doodles_are_learnt_and_painted_by_the_command_and_the_page(tmp_path, page, monkeypatch):
+    monkeypatch.setattr("calibration.methods.published.spade.CODE_STEPS", 3)
     labelled_folder(tmp_path / "data", b"sky\ngrass", map(landscape, range(4)))
     tiny = ["network.width=4", "network.hidden=8", "critic.width=4", "crop=64", "batch=2"]
     tiny += ["short_side=96", "learning_rate=0.02", "weights.pixels=100"]

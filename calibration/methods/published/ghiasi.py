@@ -16,7 +16,11 @@ from engines.networks.published import ghiasi
 class Ghiasi(PublishedAnyStyle[ghiasi.Ghiasi]):
     family = architecture = "ghiasi"
     weights, prefers_vgg19 = GramMethod.weights | {"palette": 12.0}, False
-    small_recipe = SMALL | {"network": {"width": 16, "blocks": 3, "side": 128}}
+    small_recipe = SMALL | {
+        "crop": 96,
+        "learning_rate": 8e-4,
+        "network": {"width": 16, "blocks": 3, "side": 128},
+    }
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

@@ -1,6 +1,7 @@
 """SPADE learns to paint photographs from their labels and their own codes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import grain_for, to_batch
+from calibration.crops import grain_for
 from calibration.hardware import mixed_precision
 from calibration.labelled import LabelledTiles
 from calibration.methods.method import Materials, Method, Student
@@ -17,11 +18,12 @@ from calibration.objective import Lesson
 from calibration.perceptual import kl_loss, mean_of, sampled, statistics_loss
 from calibration.recipe import StyleRecipe
 from calibration.steadiness import lattice_loss
+from engines.networks.generator import as_columns
 from engines.networks.published import spade
 from engines.style import Style
 
 LAYERS = ("relu1_2", "relu2_2", "relu3_2")
-SUNNIEST = 32
+VIVIDNESS, CODE_STEPS, BAND = 1.9, 60, 96
 
 
 def _relative_l1(ours: Tensor, theirs: Tensor) -> Tensor:
@@ -29,10 +31,38 @@ def _relative_l1(ours: Tensor, theirs: Tensor) -> Tensor:
     return (ours - theirs).abs().mean(dtype=torch.float32) / (theirs.abs().float().mean() + 1e-6)
 
 
-def _sunniness(photo: np.ndarray) -> float:
-    """How blue its upper half is."""
-    red, _, blue = photo[: len(photo) // 2 + 1 : 8, ::8].mean((0, 1))
-    return blue - red + blue / 4
+def vivid_code(
+    network: spade.Spade, photos: Mapping[str, np.ndarray], maps: Mapping[str, np.ndarray]
+) -> Tensor:
+    """The code under which each label is most like itself. The mean one is an overcast day."""
+    count, device = len(network.colours), network.colours.device
+    pixels, labels = (
+        np.concatenate([of[n][::8, ::8].reshape(-1, k) for n in photos])
+        for of, k in ((photos, 3), (maps, 1))
+    )
+    present = np.unique(labels)
+    usual = (
+        torch.tensor(np.array([pixels[labels[:, 0] == n].mean(0) / 255 for n in present]))
+        .float()
+        .to(device)
+    )
+    wanted = usual + (VIVIDNESS - 1) * (usual - usual.mean(1, keepdim=True))
+    code = torch.zeros(1, network.start.in_features, device=device, requires_grad=True)
+    optimiser = torch.optim.Adam([code], 0.08)
+    with torch.enable_grad():
+        for _ in range(CODE_STEPS):
+            order = torch.randperm(len(present), device=device)
+            bands = (
+                F.one_hot(torch.tensor(present, device=device)[order].long(), count)
+                .T[None, :, None]
+                .float()
+            )
+            sketch = F.interpolate(bands, (BAND, BAND * len(present)))
+            means = F.avg_pool2d(network.render(sketch, grain_for(sketch), code), BAND)[0, :, 0].T
+            optimiser.zero_grad()
+            (F.mse_loss(means, wanted[order]) + 6e-4 * code.square().mean()).backward()
+            optimiser.step()
+    return code.detach()
 
 
 class Spade(Method):
@@ -91,12 +121,13 @@ class Spade(Method):
             "kl": kl_loss(*posterior),
         }, critic.own_loss(real, fake)
 
-    def vector(self, student: Student, style: StyleRecipe) -> Tensor:
-        """The mean code of the sunniest photographs. That of them all is an overcast day."""
-        photos = sorted(self.materials.photos.values(), key=_sunniness, reverse=True)
-        chosen = photos[: min(len(photos) // 10 + 1, SUNNIEST)]
-        network, device = cast(spade.Spade, student.network), self.materials.device
-        return torch.cat([network.encode(to_batch([p]).to(device) / 255) for p in chosen]).mean(0)
+    def styles(self, student: Student) -> list[Style]:
+        code = vivid_code(
+            cast(spade.Spade, student.network), self.materials.photos, self.materials.labels
+        )
+        return [
+            replace(s, vector=as_columns(code)[0].cpu().numpy()) for s in super().styles(student)
+        ]
 
     def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
         """Not for INT8, whose ranges are measured on photographs."""

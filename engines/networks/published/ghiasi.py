@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from engines.networks.generator import AnyStyleGenerator
+from engines.networks.generator import AnyStyleGenerator, Normaliser
 from engines.networks.published.inception import Inception
 from engines.networks.published.johnson import Johnson
 
@@ -13,6 +13,7 @@ class Ghiasi(Johnson, AnyStyleGenerator):
     def __init__(self, width: int = 32, blocks: int = 5, side: int = 256) -> None:
         super().__init__(width, blocks)
         self.settings, self.painting_side = {**self.settings, "side": side}, side
+        self.norm_widths = [*self.norm_widths, 3]
         self.inception = Inception("6e")
         self.embed = nn.Sequential(
             nn.LayerNorm(self.inception.outputs, elementwise_affine=False),
@@ -21,6 +22,9 @@ class Ghiasi(Johnson, AnyStyleGenerator):
         self.predict = nn.Linear(EMBEDDING, 2 * sum(self.norm_widths))
         self.predict.weight.detach().mul_(0.3)
         self.predict.bias.detach().copy_(self.neutral_style().flatten())
+
+    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+        return norm(super().paint(rgb, grain, norm)).sigmoid()
 
     def encode(self, paintings: Tensor) -> Tensor:
         return self.predict(self.embed(self.inception(paintings))).float().unflatten(1, (2, -1))
