@@ -81,6 +81,10 @@ class Canvas:
     ) -> Callable[[], Tensor]:
         plan, wanted = self._plan, self._vgg(content, CONTENT_LAYER)[CONTENT_LAYER]
 
+        style_weight = plan.style_weight * plan.likeness.weight
+        if plan.scales > 1 and content.shape == self._content.shape:
+            style_weight *= plan.likeness.finish
+
         def loss() -> Tensor:
             x = self._pixels
             features = self._vgg(x, self._last_layer)
@@ -89,7 +93,7 @@ class Canvas:
                 gap = mean_of(
                     measure(features[layer], mask) for layer, measure in likenesses.items()
                 )
-                total = total + plan.style_weight * plan.likeness.weight * share * gap
+                total = total + style_weight * share * gap
             total = total + plan.variation_weight * VARIATION * variation_loss(x)
             total = total + RANGE * (x - x.detach().clamp(0, 1)).square().mean()
             if plan.laplacian:

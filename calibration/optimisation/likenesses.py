@@ -26,6 +26,7 @@ def _within(rows: Tensor, mask: Tensor | None, size: tuple[int, ...]) -> Tensor:
 class Likeness(ABC):
     layers: ClassVar[tuple[str, ...]] = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
     weight: ClassVar[float]  # beside a content loss of weight 1
+    finish: ClassVar[float] = 1  # times the weight, once coarser scales have laid out the scene
     changes: ClassVar[bool] = False  # from step to step, which L-BFGS cannot follow
 
     @abstractmethod
@@ -41,7 +42,7 @@ class Statistic(Likeness):
     It is a share of the picture's own distance, so that one weight suits all pairs and kernels.
     """
 
-    weight = 12.0
+    weight, finish = 12.0, 3.0
 
     def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self._wanted = self.summary(painting[0].flatten(1).T)

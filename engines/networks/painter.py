@@ -28,9 +28,11 @@ def _double_and_join(coarse: Tensor, skip: Tensor) -> Tensor:
 
 
 def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
-    """Scale the distance from grey of red, green and blue."""
-    grey = colours.mean(1, keepdim=True)
-    return grey + saturation * (colours - grey) + bias
+    """Scale the distance from grey of red, green and blue, and make RGB of them."""
+    # As flat planes, because OpenVINO cannot vectorise three interleaved channels.
+    red, green, blue = (planes := colours.flatten(2)).split(1, 1)
+    grey = (red + green + blue) / 3
+    return (grey + saturation[..., 0] * (planes - grey) + bias[..., 0]).sigmoid().view_as(colours)
 
 
 class Painter(Generator):
@@ -96,6 +98,6 @@ class Painter(Generator):
                 # Normalised first, or training wins steadiness by fading the painting's colours.
                 colours = norm(colours)
                 return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
-            return _tinted(colours, *norm.gain_and_bias(colours.dtype)).sigmoid()
+            return _tinted(colours, *norm.gain_and_bias(colours.dtype))
         colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
         return F.pixel_shuffle(colours.sigmoid(), 2)

@@ -74,7 +74,7 @@ def h264_encoder(width: int, height: int, crf: int = DEFAULT_CRF) -> Encoder:
     # To NVENC, a quality of 0 means "automatic" and not "lossless".
     if crf and nvidia.has_gpu() and nvenc.works(width, height):
         return nvenc
-    return Encoder(X264, {"preset": "superfast", "crf": str(crf), "bf": "0"})
+    return Encoder(X264, {"preset": "superfast", "crf": str(crf), "bf": "0", "weightp": "none"})
 
 
 def _hevc(shape: VideoShape, crf: int) -> Encoder:
