@@ -84,7 +84,8 @@ class Analyser:
     def settle(self, motion: Motion, share: float, target: np.ndarray | None = None) -> Motion:
         """Ease the last frame's grain towards another motion's, or towards a first frame's."""
         sheet = None if target is None else cv2.merge(list(target[0]))
-        return replace(motion, grain=_channels_first(self._grain.settle(share, sheet)))
+        grain = _channels_first(self._grain.settle(share, sheet))
+        return replace(motion, grain=grain, foreseen=False)  # the last paint had other grain
 
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         if picture.ndim == 3:

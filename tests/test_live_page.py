@@ -76,7 +76,8 @@ def test_every_control_works_by_keyboard_and_is_remembered(page, still, tmp_path
         expect(page.locator("#fps")).to_have_text(re.compile(r"[1-9]\d*"))
         loaded = "[...document.images].filter(i => i.naturalWidth).length"
         eventually(lambda: page.evaluate(loaded) == len(built_in_styles()))
-        page.keyboard.press("Tab")
+        for _ in ("Live", "Doodle", "the styles"):
+            page.keyboard.press("Tab")
         page.keyboard.press("ArrowRight")
         page.keyboard.press("]")
         eventually(lambda: look()["style"] == "udnie")

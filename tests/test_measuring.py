@@ -118,7 +118,7 @@ def test_compare_trains_once_and_tabulates_held_out_pictures(tmp_path, capsys, m
         assert ("Training cut" in printed.err) == trained
         untouched, cut = json.loads(printed.out)["scores"]
         assert (untouched["ssim"], cut["steps"]) == (1, 2)
-        assert cut["ssim"] < 0.9
+        assert 0.9 < cut["ssim"] < 1  # it starts from its source
     assert "2 photographs and 2 paintings" in (tmp_path / "out/comparison.md").read_text()
     with pytest.raises(StreamerError, match="exists"):
         call_streamer(*command, 3)

@@ -94,7 +94,8 @@ def test_paint_is_reused_for_every_other_frame_of_a_pan_and_looks_the_same(monke
     ran, reusing = painted_anew(frames)
     assert ran == [True, True, False, True, False, True, False]
     monkeypatch.setattr("streamer.painting.REUSING_SMOOTHING", 2)
-    assert gap(reusing, painted_anew(frames)[1]) < 2
+    anew, unsmoothed = painted_anew(frames)[1], painted_anew(frames, smoothing=0)[1]
+    assert gap(reusing, anew) < gap(unsmoothed, anew) / 3
 
 
 def test_paint_is_not_reused_for_a_surprise_or_without_smoothing():

@@ -7,7 +7,7 @@ from calibration.optimisation.likenesses import LIKENESSES, Likeness
 from engines.errors import UsageError
 
 LBFGS, ADAM = OPTIMISERS = "lbfgs", "adam"
-USUAL_LAPLACIAN = 3.0
+USUAL_LAPLACIAN = 10.0
 MORE_STEPS = 2  # at each coarser scale, where a step costs a quarter
 LEAST_SIDE = 72  # of the coarsest scale
 
