@@ -97,6 +97,9 @@ def covariance(x):
 @pytest.mark.parametrize("method", NETWORKS)
 def test_it_learns_and_its_file_runs_on_each_engine_that_it_can(method, tmp_path):
     trainer = trainer_of(method, 1)
+    convolutions = [x for x in trainer.model.modules() if isinstance(x, torch.nn.Conv2d)]
+    # oneDNN overruns its memory on their gradients, and only sometimes crashes.
+    assert not [x for x in convolutions if x.kernel_size == (1, 1) and x.stride != (1, 1)]
     learning = [(n, w) for n, w in trainer.model.named_parameters() if w.requires_grad]
     assert [name for name, weight in learning if weight.grad is None] in ([], ["student.vectors.b"])
     trainer.save(tmp_path / "checkpoint")

@@ -18,10 +18,13 @@ class _Bottleneck(nn.Module):
         self._up, self.widths, outputs = up, [inputs, width, width], EXPANSION * width
         self.narrow, self.filter = conv(inputs, width, 1), conv(width, width, 3, stride)
         self.widen = conv(width, outputs, 1)
-        self.bypass = conv(inputs, outputs, 1, stride) if stride > 1 or up else nn.Identity()
+        self.bypass = conv(inputs, outputs, 1) if stride > 1 or up else nn.Identity()
+        self._stride = stride
 
     def forward(self, x: Tensor, norm: Norm) -> Tensor:
-        inner, bypass = norm(self.narrow(norm(x).relu())).relu(), self.bypass(x)
+        inner = norm(self.narrow(norm(x).relu())).relu()
+        # Not as the layer's stride: oneDNN crashes on a strided 1×1 gradient of few channels.
+        bypass = self.bypass(x[..., :: self._stride, :: self._stride])
         if self._up:
             inner, bypass = doubled(inner), doubled(bypass)
         return bypass + self.widen(norm(self.filter(inner)).relu())
