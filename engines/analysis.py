@@ -7,6 +7,7 @@ import numpy as np
 
 from engines.grain import GRAIN_CELL, MovingGrain, pixel_positions
 from engines.layout import BEST, MARGIN, Layout
+from engines.reuse import ALONE, Runs, Turn, surprise_of
 
 # Flow is believed only where it predicts the frame better than the camera's motion does, and better
 # than a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
@@ -16,7 +17,6 @@ ERROR_FLOOR = 0.05  # in levels
 # The camera is taken to move if that explains this much of the frame, and spoils little of it.
 MOVING_CAMERA_SHARE = 0.25
 CUT_CORRELATION = 0.7  # film cuts measure under 0.55, and all but the wildest action over 0.8
-SURPRISING_LEVELS, FORESEEN_SHARE = 12, 0.98
 BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever their noise
 
 
@@ -25,7 +25,7 @@ class Motion:
     flow: np.ndarray  # 1×2×h×w: x and y back to the last frame, where the frame spans 2
     grain: np.ndarray  # 1×C×h×w, margin included
     cut: bool  # nothing of the past applies
-    foreseen: bool = False  # the last frame, moved, is nearly all of this one
+    turn: Turn = ALONE
 
 
 def _channels_first(picture: np.ndarray) -> np.ndarray:
@@ -61,13 +61,15 @@ class Analyser:
         self._grain = MovingGrain(*((n + 2 * MARGIN) // GRAIN_CELL for n in layout.working_size))
         self._still = np.zeros((1, 2, rows, columns), np.float32)
         self._previous: np.ndarray | None = None
+        self._runs = Runs()
 
     def forget(self) -> Motion:
         """Drop the past, and describe a frame that stands alone."""
         self._previous = None
+        self._runs.end()
         return Motion(self._still, _channels_first(self._grain.reset()), cut=True)
 
-    def __call__(self, picture: np.ndarray) -> Motion:
+    def __call__(self, picture: np.ndarray, *, may_reuse: bool = False) -> Motion:
         """Analyse the next frame, given as its luma plane or as RGB."""
         current = self._shrink(picture)
         if (previous := self._previous) is None or (
@@ -75,9 +77,8 @@ class Analyser:
         ) is None:
             motion = self.forget()
         else:
-            error = cv2.blur(cv2.absdiff(self._warp(previous, flow), current), (3, 3))
-            foreseen = np.count_nonzero(error < SURPRISING_LEVELS) > FORESEEN_SHARE * error.size
-            motion = replace(self._move(flow), foreseen=bool(foreseen))
+            surprise = surprise_of(self._warp(previous, flow), current) if may_reuse else 1
+            motion = replace(self._move(flow), turn=self._runs.next_turn(surprise))
         self._previous = current
         return motion
 
@@ -85,7 +86,8 @@ class Analyser:
         """Ease the last frame's grain towards another motion's, or towards a first frame's."""
         sheet = None if target is None else cv2.merge(list(target[0]))
         grain = _channels_first(self._grain.settle(share, sheet))
-        return replace(motion, grain=grain, foreseen=False)  # the last paint had other grain
+        self._runs.end()  # the last paint had other grain
+        return replace(motion, grain=grain, turn=ALONE)
 
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         if picture.ndim == 3:

@@ -26,7 +26,7 @@ def check_stream(stream: Stream, style: Style, layout: Layout, *, extremes: bool
     """The PSNR of the worst probe frame."""
     reference = TorchRuntime().load(b"", style, layout, "fp32")()
     frames = [*probe_inputs(style, layout), *(extreme_inputs(style, layout) if extremes else ())]
-    frames += [for_reuse(frames[-1])] * stream.reuses
+    frames += [for_reuse(frames[-1])] * layout.reuses
     pairs = zip(stream.paint_all(frames), reference.paint_all(frames), strict=True)
     worst = min(psnr_db(*pair) for pair in pairs)
     # Bytes cannot show a NaN, but the state keeps one for ever.

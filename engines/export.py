@@ -11,11 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from engines.assisted import AssistedGraph
 from engines.graph import FrameGraph
 from engines.layout import Layout
 from engines.networks import load_network
-from engines.ports import Arrays, blank_state, for_reuse, output_name
+from engines.ports import Arrays, for_reuse, output_name
 from engines.probe import example_inputs
+from engines.runtimes.assistant import in_planes
 from engines.style import Style
 
 OPSET = 17
@@ -70,18 +72,22 @@ def trace_to_onnx(
     return onnx.load_from_string(buffer.getvalue())
 
 
+def _traced(graph: FrameGraph, example: Arrays, layout: Layout) -> onnx.ModelProto:
+    returned = [name for name in (*layout.plane_shapes, "history", "statistics") if name in example]
+    return trace_to_onnx(graph, example, list(map(output_name, returned)))
+
+
 def export_graph(style: Style, layout: Layout, *, fp16: bool = False) -> onnx.ModelProto:
-    outputs = [output_name(name) for name in (*layout.plane_shapes, *blank_state(style, layout))]
     graph = fp16_graph_on_cpu(style, layout) if fp16 else FrameGraph(style, layout)
-    return trace_to_onnx(graph, example_inputs(style, layout), outputs)
+    return _traced(graph, example_inputs(style, layout), layout)
 
 
-def export_reuse(style: Style, layout: Layout) -> onnx.ModelProto:
-    graph = FrameGraph(style, layout)
-    graph.forward = graph.reuse  # type: ignore[method-assign]
-    del graph.network
-    outputs = [output_name(name) for name in (*layout.plane_shapes, "history")]
-    return trace_to_onnx(graph, for_reuse(example_inputs(style, layout)), outputs)
+def export_assisted(style: Style, layout: Layout, *, reusing: bool = False) -> onnx.ModelProto:
+    graph, example = AssistedGraph(style, layout), in_planes(example_inputs(style, layout))
+    if reusing:
+        graph.forward, example = graph.reuse, for_reuse(example)  # type: ignore[method-assign]
+        del graph.network
+    return _traced(graph, example, layout)
 
 
 def export_encoder(style: Style) -> onnx.ModelProto:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.grain import GRAIN_CELL
-from engines.layout import BARE, MARGIN, Layout
+from engines.layout import BARE, HISTORY_CHANNELS, MARGIN, Layout
 from engines.networks import load_network
 from engines.pixels import ADAPTERS, recolour
 from engines.resample import Resampler, size_of
@@ -18,17 +18,14 @@ FULL_LIGHT = 0.15  # the RMS of RGB below which the painting dims with its sourc
 EDGE_VARIANCE = 60.0  # in levels²; weaker detail is noise, which the upsample must not bring back
 SOURCE_SHOWING = 0.4  # through the first pass, in what the second one sees
 FOLLOWED_CHANGE = 0.7  # of the source's luma, by paint that is reused
+OVERLOOKED_CHANGE = 0.7  # of that, for now, where it is slight enough to be noise
 FINE_MARKS = 0.8  # the share of the second pass's marks that is kept
+TO_PLANES, TO_PIXELS = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
 def _neighbourhood(picture: Tensor, cell: int) -> Tensor:
     """The mean over each cell and the eight around it."""
     return F.avg_pool2d(F.avg_pool2d(picture, cell), 3, 1, 1, count_include_pad=False)
-
-
-def _mixed(present: list[Tensor], past: list[Tensor], kept: Tensor) -> list[Tensor]:
-    pairs = zip(present, past, strict=True)
-    return [new if new is old else new + kept * (old - new) for new, old in pairs]
 
 
 class FrameGraph(nn.Module):
@@ -42,64 +39,92 @@ class FrameGraph(nn.Module):
         self._resample = Resampler()
         shape = [1, 1, *layout.canvas_size]
         grid = F.affine_grid(torch.eye(2, 3)[None], shape, align_corners=False)
-        self.grid = nn.Buffer(grid.permute(0, 3, 1, 2).contiguous())
+        self.grid = nn.Buffer(grid.permute(TO_PLANES).contiguous())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         if self._layout.quality == BARE:
             return self._bare(*inputs)
         *planes, matrices, style, strengths, carry, grain, flow, history, statistics = inputs
-        source = self._adapter.split(planes, matrices)
+        source = self._split(planes, matrices)
         small = [self._resample(plane, self._layout.canvas_size, "lanczos") for plane in source]
 
-        rgb = recolour(torch.cat(small, 1), matrices[1]).clamp(0, 1)
+        rgb = torch.cat([plane.clamp(0, 1) for plane in recolour(small, matrices[1])], 1)
         paint = self._paint if self._layout.passes == 1 else self._paint_twice
         painted, statistics = paint(rgb, grain, style, statistics, carry[:1])
         # Normalisation makes the generator blind to exposure, so a fade to black is put back here.
         light = ((rgb * rgb).mean().sqrt() / FULL_LIGHT).clamp(max=1)
         dimmed = torch.cat([matrices[0, :, :3] * light, matrices[0, :, 3:]], 1)
-        painted = recolour(painted, dimmed)
 
-        past = self._moved(history, flow)
-        finished = self._finished([*painted.split(1, 1), small[0]], past, source, strengths, carry)
-        return *self._adapter.join(finished[:3], matrices), finished[3], statistics
+        new = [*recolour(painted.split(1, 1), dimmed), small[0]]
+        blended = self._blended(new, self._moved(history[:, :HISTORY_CHANNELS], flow), carry)
+        finished = self._finished(blended[:3], small[0], source, strengths, matrices)
+        return *finished, torch.cat(blended, 1), statistics
 
     def reuse(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """A frame without the generator: the last paint, moved, follows the change in the light."""
-        *planes, matrices, strengths, carry, flow, history = inputs
-        source, past = self._adapter.split(planes, matrices), self._moved(history, flow)
+        """A frame without the generator: the paint moves, takes a step, and follows the light."""
+        *planes, matrices, strengths, flow, history = inputs
+        source = self._split(planes, matrices)
         small = self._resample(source[0], self._layout.canvas_size, "lanczos")
-        present = [past[0] + FOLLOWED_CHANGE * (small - past[3]), past[1], past[2], small]
-        finished = self._finished(present, past, source, strengths, carry)
-        return *self._adapter.join(finished[:3], matrices), finished[3]
+        luma, blue, red, under, *steps = self._moved(history, flow)
+        change = (1 - OVERLOOKED_CHANGE * self._trust(small, under)) * (small - under)
+        paint = [luma + FOLLOWED_CHANGE * change, blue, red]
+        paint = [plane + step for plane, step in zip(paint, steps, strict=True)]
+        finished = self._finished(paint, small, source, strengths, matrices)
+        return *finished, torch.cat([*paint, under + change, *steps], 1)
+
+    def _reordered(self, rgb: Tensor, *axes: int) -> Tensor:
+        return rgb.permute(axes)
+
+    def _split(self, planes: list[Tensor], matrices: Tensor) -> list[Tensor]:
+        if self._layout.pixels == "rgb":
+            planes = [self._reordered(planes[0], *TO_PLANES)]
+        return self._adapter.split(planes, matrices)
+
+    def _blended(self, new: list[Tensor], old: list[Tensor], carry: Tensor) -> list[Tensor]:
+        """The new history. The source's luma is blended too, so a slow change leaves no ghost."""
+        trust = self._trust(new[3], old[3])
+        share = 1 - trust * carry[:1]
+        changes = [ours - theirs for ours, theirs in zip(new, old, strict=True)]
+        if not self._layout.reuses:
+            return [plane + share * change for plane, change in zip(old, changes, strict=True)]
+        # A coat comes in equal steps, or strokes would pulse; but at once where the past is wrong.
+        doubt, run = (1 - trust).square(), carry[1:]
+        step = share * (1 - doubt * doubt) / run
+        shares = [share - step * (run - 1)] * 3 + [share]
+        blended = [
+            plane + x * change for plane, x, change in zip(old, shares, changes, strict=True)
+        ]
+        return blended + [step * change for change in changes[:3]]
 
     def _finished(
         self,
-        present: list[Tensor],
-        past: list[Tensor],
+        paint: list[Tensor],
+        small: Tensor,
         source: list[Tensor],
         strengths: Tensor,
-        carry: Tensor,
+        matrices: Tensor,
     ) -> list[Tensor]:
-        """Y, U and V at the source's size, and then the new history."""
-        kept = self._kept(present[3], past[3], carry[:1])
-        luma, blue, red = _mixed(present[:3], past[:3], kept)
+        """The frame's planes, from the paint's Y, U and V."""
         luma_strength, chroma_strength = strengths.split(1)
-        result = [self._guided_upsample(luma, present[3], source[0], luma_strength)]
-        for ours, theirs in zip((blue, red), source[1:], strict=True):
-            result.append(
-                theirs + chroma_strength * (self._resample(ours, size_of(theirs)) - theirs)
-            )
-        return [*result, torch.cat(_mixed(present, past, kept * carry[1:]), 1)]
+        yuv = [self._guided_upsample(paint[0], small, source[0], luma_strength)]
+        for ours, theirs in zip(paint[1:], source[1:], strict=True):
+            yuv.append(theirs + chroma_strength * (self._resample(ours, size_of(theirs)) - theirs))
+        planes = self._adapter.join(yuv, matrices)
+        return [self._reordered(planes[0], *TO_PIXELS)] if self._layout.pixels == "rgb" else planes
 
     def _bare(self, rgb: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
         matrices, style, strengths, carry, grain, flow, history, statistics = inputs
         spare = MARGIN // GRAIN_CELL
-        pictures = rgb.permute(0, 3, 1, 2) / 255, grain[..., spare:-spare, spare:-spare]
+        pictures = self._reordered(rgb, *TO_PLANES) / 255, grain[..., spare:-spare, spare:-spare]
         painted, statistics = self.network(
             *(x.to(self._dtype) for x in pictures), style, statistics, carry[:1]
         )
         unread = matrices[0, 0, 0] * strengths[0] * flow[0, 0, 0, 0]  # or exporting drops them
-        return (painted * 255).to(torch.uint8).permute(0, 2, 3, 1), history * unread, statistics
+        return (
+            self._reordered((painted * 255).to(torch.uint8), *TO_PIXELS),
+            history * unread,
+            statistics,
+        )
 
     def _paint(self, rgb: Tensor, grain: Tensor, *conditions: Tensor) -> tuple[Tensor, Tensor]:
         padded = F.pad(rgb.to(self._dtype), [MARGIN] * 4, "reflect")
@@ -125,20 +150,17 @@ class FrameGraph(nn.Module):
         return coarse + FINE_MARKS * (added - broad), torch.cat([first, second])
 
     def _moved(self, history: Tensor, flow: Tensor) -> list[Tensor]:
-        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(0, 2, 3, 1)
+        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(TO_PIXELS)
         # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
-        parts = zip(history.split([1, 3], 1), ("bicubic", "bilinear"), strict=True)
+        parts = zip((history[:, :1], history[:, 1:]), ("bicubic", "bilinear"), strict=True)
         luma, others = (F.grid_sample(x, grid, mode, "border", False) for x, mode in parts)
         return [luma, *others.split(1, 1)]
 
-    def _kept(self, luma: Tensor, past_luma: Tensor, carry: Tensor) -> Tensor:
-        """The past's share, wherever it still shows the same thing.
-
-        The source's luma is blended like the paint, so a slow change adds up and leaves no ghost.
-        """
+    def _trust(self, luma: Tensor, past_luma: Tensor) -> Tensor:
+        """From 0 to 1, wherever the past still shows the same thing."""
         change = _neighbourhood((past_luma - luma).abs(), 2)
         trust = ((DISTRUSTED_CHANGE - change) / (DISTRUSTED_CHANGE - TRUSTED_CHANGE)).clamp(0, 1)
-        return self._resample(trust * carry, self._layout.canvas_size)
+        return self._resample(trust, self._layout.canvas_size)
 
     def _guided_upsample(
         self, painted: Tensor, small: Tensor, full: Tensor, strength: Tensor

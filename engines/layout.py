@@ -10,6 +10,7 @@ WORKING_AREA = 640 * 360  # with a brush of 1
 MARGIN = 8  # working pixels of reflection round the frame, which hide the zero padding
 MAX_SIDE = 8192
 HISTORY_CHANNELS = 4  # painted Y, U and V, and the source's luma
+STEP_CHANNELS = 3  # follow those if paint is reused: what each such frame adds to Y, U and V
 FINEST_BRUSH, BOLDEST_BRUSH = 0.5, 2.0
 BRUSHES_PER_OCTAVE = 4  # each brush needs an engine of its own, so there are few
 FAST, BEST = QUALITIES = "fast", "best"
@@ -37,6 +38,7 @@ class Layout:
     pixels: Pixels
     brush: float = 1.0
     quality: str = FAST
+    reuses: bool = False  # whether calm frames may do without the generator; a GPU has no need to
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)

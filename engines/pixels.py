@@ -9,9 +9,10 @@ from torch import Tensor
 from engines.layout import Pixels
 
 
-def recolour(picture: Tensor, affine: Tensor) -> Tensor:
-    """Apply a 3×4 affine map to each pixel of a 1×3×H×W picture."""
-    return (affine[:, :3] @ picture.flatten(2) + affine[:, 3:]).view_as(picture)
+def recolour(planes: Sequence[Tensor], affine: Tensor) -> list[Tensor]:
+    """Apply a 3×4 affine map to each pixel. Unlike a matrix product, it fuses with other steps."""
+    first, second, third = planes
+    return [a * first + b * second + c * third + d for a, b, c, d in affine]
 
 
 def _to_bytes(levels: Tensor) -> Tensor:
@@ -40,12 +41,11 @@ class Deep(Yuv420):
 
 class Rgb:
     def split(self, planes: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        rgb = planes[0].float().permute(0, 3, 1, 2) / 255
-        return list(recolour(rgb, matrices[0]).split(1, 1))
+        from_levels = torch.cat([matrices[0, :, :3] / 255, matrices[0, :, 3:]], 1)
+        return recolour([plane.float() for plane in planes[0].split(1, 1)], from_levels)
 
     def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        rgb = recolour(torch.cat(list(yuv), 1), matrices[1] * 255)
-        return [_to_bytes(rgb.permute(0, 2, 3, 1))]
+        return [torch.cat([_to_bytes(plane) for plane in recolour(yuv, matrices[1] * 255)], 1)]
 
 
 ADAPTERS: dict[Pixels, Adapter] = {"yuv420": Yuv420(), "rgb": Rgb(), "deep": Deep()}

@@ -7,7 +7,7 @@ import numpy as np
 from engines.analysis import Motion
 from engines.colour import YuvCoding
 from engines.errors import UsageError
-from engines.layout import HISTORY_CHANNELS, Layout
+from engines.layout import HISTORY_CHANNELS, STEP_CHANNELS, Layout
 from engines.style import Style
 
 Arrays = dict[str, np.ndarray]
@@ -47,14 +47,12 @@ def frame_inputs(
     controls: Controls,
     motion: Motion,
     last_style: Style | None = None,
-    before_reuse: bool = False,
 ) -> Arrays:
     """The graph's inputs for one frame, in its order. The state follows them."""
     shapes = layout.plane_shapes.items()
     chroma_strength = 0 if controls.keep_colors else controls.strength
     carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _likeness(style, last_style)
-    # A frame that reuses paint has none to blend in, so its blend is made ahead, in the history.
-    ahead = carry if before_reuse else 1
+    run = motion.turn.run  # takes in as much new paint as that many frames would
     return {
         name: np.ascontiguousarray(plane, layout.plane_type).reshape(shape)
         for (name, shape), plane in zip(shapes, planes, strict=True)
@@ -62,20 +60,22 @@ def frame_inputs(
         "matrices": coding.matrices,
         "style": style.vector[None],
         "strengths": np.array([controls.strength, chroma_strength], np.float32),
-        "carry": np.array([carry, ahead], np.float32),
+        "carry": np.array([carry**run, run] if layout.reuses else [carry], np.float32),
         "grain": motion.grain,
         "flow": motion.flow,
     }
 
 
 def for_reuse(arrays: Arrays) -> Arrays:
-    """Without what only the generator reads. A stream that gets no style reuses its paint."""
-    return {k: array for k, array in arrays.items() if k not in ("style", "grain", "statistics")}
+    """Without what only new paint needs. A stream that gets no style reuses its paint."""
+    unread = "style", "carry", "grain", "statistics"
+    return {name: array for name, array in arrays.items() if name not in unread}
 
 
 def blank_state(style: Style, layout: Layout) -> Arrays:
+    channels = HISTORY_CHANNELS + STEP_CHANNELS * layout.reuses
     return {
-        "history": np.zeros((1, HISTORY_CHANNELS, *layout.canvas_size), np.float32),
+        "history": np.zeros((1, channels, *layout.canvas_size), np.float32),
         "statistics": np.zeros((layout.passes, *style.vector.shape), np.float32),
     }
 

@@ -58,7 +58,8 @@ class Choice:
     def layout(self, runtime: Runtime, width: int, height: int, pixels: Pixels) -> Layout:
         usual = BEST if runtime.on_gpu else FAST
         quality = usual if self.quality == AUTO else self.quality
-        return Layout(width, height, pixels, nearest_brush(self.brush), quality)
+        reuses = quality == FAST and not runtime.on_gpu
+        return Layout(width, height, pixels, nearest_brush(self.brush), quality, reuses)
 
 
 @dataclass(frozen=True)

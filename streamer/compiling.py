@@ -1,6 +1,6 @@
 """`streamer compile`: building an engine before it is needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engines.encoding import encoder_of
@@ -43,7 +43,7 @@ def compile_engine(
     if not built.path.is_file():
         raise StreamerError(f"the engine could not be kept in {built.path.parent}")
     if onnx:
-        graph = built.runtime.onnx(style, built.layout, built.precision)
+        graph = built.runtime.onnx(style, replace(built.layout, reuses=False), built.precision)
         with explained(f"cannot write {onnx}"):
             write_whole(onnx, graph)
     quality = built.layout.quality

@@ -10,7 +10,7 @@ import numpy as np
 from engines.analysis import Analyser, Motion
 from engines.catalogue import find_style
 from engines.colour import YuvCoding
-from engines.layout import FAST, Pixels
+from engines.layout import Pixels
 from engines.masks import composite
 from engines.ports import Arrays, Controls, for_reuse, frame_inputs
 from engines.selection import Choice, start_stream
@@ -77,7 +77,7 @@ class Painting:
         self.engine, self._streams = started[0][0], [stream for _, stream in started]
         self._layouts = [engine.layout for engine, _ in started]
         self.analyser = Analyser(self.engine.layout)
-        self._last_styles, self._reusable = settings.styles, [False] * len(started)
+        self._last_styles = settings.styles
         self.reuses = 0  # frames for which a generator did not run
         self._masker = settings.region and settings.region.start(self.engine.layout, coding)
 
@@ -86,24 +86,20 @@ class Painting:
 
     def analyse(self, planes: list[np.ndarray], seconds: float = 0) -> Analysis:
         smoothing = self.settings.controls.smoothing
-        motion = self.analyser(planes[0]) if smoothing else self.analyser.forget()
+        reusing = all(layout.reuses for layout in self._layouts) and smoothing >= REUSING_SMOOTHING
+        motion = (
+            self.analyser(planes[0], may_reuse=reusing) if smoothing else self.analyser.forget()
+        )
         return Analysis(motion, self._masker(planes, motion, seconds) if self._masker else None)
 
     def _inputs(self, layer: int, planes: list[np.ndarray], motion: Motion) -> Arrays:
         style, controls = self.settings.styles[layer], self.settings.controls
         last, self._last_styles[layer] = self._last_styles[layer], style
-        layout = self._layouts[layer]
-        allowed = self._streams[layer].reuses and layout.quality == FAST
-        calm = (
-            allowed
-            and motion.foreseen
-            and last is style
-            and controls.smoothing >= REUSING_SMOOTHING
-        )
-        reuse = calm and self._reusable[layer]
-        self._reusable[layer] = ahead = calm and not reuse
+        reuse = motion.turn.reuses and last is style
         self.reuses += reuse
-        inputs = frame_inputs(layout, planes, self._coding, style, controls, motion, last, ahead)
+        inputs = frame_inputs(
+            self._layouts[layer], planes, self._coding, style, controls, motion, last
+        )
         return for_reuse(inputs) if reuse else inputs
 
     def _finished(

@@ -41,6 +41,7 @@ class Part:
         self._settling = SETTLING_SECONDS / float(shape.time_base)
         self._held = max(HELD_FRAMES / shape.rate, HELD_SECONDS) / float(shape.time_base)
         self._grains: deque[tuple[int, np.ndarray]] = deque(maxlen=REPAINTED_FRAMES)
+        self._last: tuple[int, np.ndarray] | None = None
         self.complete = False
         segments.bookmark = lambda: self._grains[0]
 
@@ -59,7 +60,9 @@ class Part:
             motion = self.painting.analyser.settle(motion, 1, earlier.grain)
         elif (left := self._until_a_join(frame)) <= self._settling:
             motion = self.painting.analyser.settle(motion, min(frame.duration / left, 1))
-        self._grains.append((frame.pts, motion.grain))
+        # Painting can start again only at the end of a run, or the runs would fall differently.
+        last, self._last = self._last, (frame.pts, motion.grain)
+        self._grains.append(self._grains[-1] if motion.turn.reuses else last or self._last)
         return replace(analysis, motion=motion)
 
     def _until_a_join(self, frame: Frame) -> float:

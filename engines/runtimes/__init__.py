@@ -15,8 +15,6 @@ from engines.style import Style
 class Stream(ABC):
     """Paints one stream's frames in order, and holds its state."""
 
-    reuses = False  # whether it takes inputs `for_reuse`; a GPU has no need to
-
     @abstractmethod
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         """Paint a frame. The planes returned are the caller's."""
@@ -52,7 +50,7 @@ class Runtime(ABC):
     precisions: tuple[str, ...]  # those that work here, in order of preference
 
     def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
-        """The graph that `build` starts from."""
+        """The whole graph, as `streamer compile` writes it."""
         raise UsageError("only the tensorrt and openvino engines start from an ONNX file")
 
     def build(self, style: Style, layout: Layout, precision: str) -> bytes:

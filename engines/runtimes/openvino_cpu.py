@@ -6,15 +6,19 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from engines.errors import EngineError
-from engines.layout import FAST, Layout
+from engines.layout import HISTORY_CHANNELS, Layout
 from engines.ports import Arrays, blank_state, output_name
 from engines.runtimes import Runtime, Stream
+from engines.runtimes.assistant import Mover, in_pixels, in_planes
 from engines.style import Style
+
+if TYPE_CHECKING:
+    import onnx
 
 
 def _settings(precision: str) -> dict[str, object]:
@@ -27,6 +31,16 @@ def _settings(precision: str) -> dict[str, object]:
         # Pinned threads cannot step aside for the decoder and the encoder.
         "ENABLE_CPU_PINNING": False,
     }
+
+
+def _lowered(graph: "onnx.ModelProto", style: Style, precision: str) -> bytes:
+    from engines.precision import to_bf16, to_int8
+
+    if precision == "int8":
+        graph = to_int8(graph, style.network.int8_ranges)
+    elif precision == "bf16":
+        graph = to_bf16(graph)
+    return graph.SerializeToString()
 
 
 def import_openvino() -> Any:
@@ -61,21 +75,15 @@ class OpenVinoRuntime(Runtime):
 
     def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
         from engines.export import export_graph
-        from engines.precision import to_bf16, to_int8
 
-        graph = export_graph(style, layout)
-        if precision == "int8":
-            graph = to_int8(graph, style.network.int8_ranges)
-        elif precision == "bf16":
-            graph = to_bf16(graph)
-        return graph.SerializeToString()
+        return _lowered(export_graph(style, layout), style, precision)
 
     def build(self, style: Style, layout: Layout, precision: str) -> bytes:
-        from engines.export import export_reuse
+        from engines.export import export_assisted
 
-        graphs, built = [self.onnx(style, layout, precision)], io.BytesIO()
-        if layout.quality == FAST:
-            graphs.append(export_reuse(style, layout).SerializeToString())
+        graphs, built = [_lowered(export_assisted(style, layout), style, precision)], io.BytesIO()
+        if layout.reuses:
+            graphs.append(export_assisted(style, layout, reusing=True).SerializeToString())
         with _explained(), zipfile.ZipFile(built, "w") as archive:
             for number, graph in enumerate(graphs):
                 model = self._core.compile_model(
@@ -105,26 +113,29 @@ def _explained() -> Iterator[None]:
 
 class _Stream(Stream):
     def __init__(self, ov: Any, models: list[Any], style: Style, layout: Layout) -> None:
-        self._ov, self._shapes = ov, layout.plane_shapes
-        self._plane_type, self.reuses = layout.plane_type, len(models) > 1
+        self._ov, self._planes, self._move = ov, list(layout.plane_shapes), Mover(layout)
         self._requests = [
             (model.create_infer_request(), {n for port in model.inputs for n in port.names})
             for model in models
         ]
-        # Two copies of the state take turns as input and output, so it is never copied.
-        self._state, self._next_state = blank_state(style, layout), blank_state(style, layout)
+        self._state = blank_state(style, layout)
+        self._moved = np.zeros_like(self._state["history"])
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
-        request, names = self._requests["style" not in inputs]
-        planes = {name: np.empty(shape, self._plane_type) for name, shape in self._shapes.items()}
-        new = {name: array for name, array in self._next_state.items() if name in names}
-        for name, array in (planes | new).items():
-            request.set_tensor(output_name(name), self._ov.Tensor(array, shared_memory=True))
-        given = {name: array for name, array in (inputs | self._state).items() if name in names}
-        request.infer(given, share_inputs=True, share_outputs=True)
-        for name, array in new.items():
-            self._state[name], self._next_state[name] = array, self._state[name]
-        return list(planes.values())
+        request, names = self._requests[reusing := "style" not in inputs]
+        needed = self._moved[0] if reusing else self._moved[0, :HISTORY_CHANNELS]
+        self._move(self._state["history"][0], inputs["flow"][0], needed)
+        given = in_planes(inputs) | {"history": self._moved}
+        new = {name: np.empty_like(given[name]) for name in self._planes}
+        if not reusing:
+            given["statistics"] = self._state["statistics"].copy()
+        for name, array in (new | self._state).items():
+            if name in names:
+                request.set_tensor(output_name(name), self._ov.Tensor(array, shared_memory=True))
+        request.infer(
+            {k: v for k, v in given.items() if k in names}, share_inputs=True, share_outputs=True
+        )
+        return [in_pixels(array) if name == "rgb" else array for name, array in new.items()]
 
     def state(self) -> Arrays:
         return self._state

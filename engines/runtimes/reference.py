@@ -36,8 +36,6 @@ class TorchRuntime(Runtime):
 
 
 class EagerStream(Stream):
-    reuses = True
-
     def __init__(self, graph: "FrameGraph", state: Arrays) -> None:
         self._graph, self._state = graph, state
 
