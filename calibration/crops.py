@@ -11,13 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engines.grain import GRAIN_CELL, make_grain
+from engines.tensors import to_batch
 
 GRAIN_SHEET_CELLS = 640
-
-
-def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
-    """Stack H×W×C arrays as a channels-last N×C×H×W tensor."""
-    return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
 
 
 def window(batch: Tensor, top: int, left: int, side: int) -> Tensor:
@@ -73,11 +69,6 @@ def painting_crops(painting: Tensor, count: int, side: int, max_tilt: float) -> 
     """
     copies, spans = painting.expand(count, -1, -1, -1), (0.9 * side, 1.1 * side)
     return turned_crops(copies, side, spans, max_tilt, overhang=True, mirror=False)
-
-
-def shrunk(picture: np.ndarray, short_side: int) -> np.ndarray:
-    scale = min(short_side / min(picture.shape[:2]), 1)
-    return cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 def squares(picture: np.ndarray, side: int) -> list[np.ndarray]:

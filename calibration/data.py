@@ -19,6 +19,13 @@ COLLECTION_SHORT_SIDE = 560
 Pictures = dict[str, np.ndarray]
 
 
+def shrunk(picture: np.ndarray, short_side: int) -> np.ndarray:
+    """Never enlarged."""
+    return np.asarray(
+        with_short_side(Image.fromarray(picture), min(short_side, *picture.shape[:2]))
+    )
+
+
 def read_pictures(paths: Iterable[Path], short_side: int, what: str) -> dict[Path, np.ndarray]:
     """Those that can be read, no larger than `short_side`."""
     pictures, skipped = {}, []
@@ -28,7 +35,7 @@ def read_pictures(paths: Iterable[Path], short_side: int, what: str) -> dict[Pat
         except (StreamerError, OSError):
             skipped.append(path.name)
             continue
-        pictures[path] = np.asarray(with_short_side(picture, min(short_side, *picture.size)))
+        pictures[path] = shrunk(np.asarray(picture), short_side)
     if skipped:
         log.warning("skipped %d unreadable, such as %s, among %s", len(skipped), skipped[0], what)
     if not pictures:

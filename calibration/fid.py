@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import to_batch
 from calibration.hardware import fast_dtype, training_device
 from calibration.inception import pretrained
 from engines.networks.published.inception import Inception
+from engines.tensors import to_batch
 
 SIDE, BATCH = 299, 8
 

@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from calibration.crops import to_batch
 from calibration.perceptual import feature_loss, gram_loss
 from calibration.vgg import Vgg
 from calibration.warping import follow
+from engines.tensors import to_batch
 
 SSIM_WINDOW, SSIM_SIGMA = 11, 1.5
 VGG_AREA = 384 * 256

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from calibration.crops import shrunk, to_batch
-from calibration.data import COLLECTION_SHORT_SIDE, Pictures, prepared
+from calibration.data import COLLECTION_SHORT_SIDE, Pictures, prepared, shrunk
 from calibration.hardware import training_device
 from calibration.methods import method_named
 from calibration.methods.method import Materials, Method
@@ -22,6 +21,7 @@ from engines.errors import UsageError
 from engines.networks import load_network
 from engines.pictures import with_short_side
 from engines.style import Network, Style
+from engines.tensors import to_batch
 
 PHOTO_FOLDER = Path(__file__).with_name("photos")
 # The contrast makes up for what smoothing and enlarging take away.

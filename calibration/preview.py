@@ -8,11 +8,12 @@ import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from calibration.crops import grain_for, to_batch
+from calibration.crops import grain_for
 from calibration.methods.method import painter
 from calibration.trainer import Trainer
 from engines.layout import MARGIN
 from engines.networks.generator import Generator
+from engines.tensors import to_batch, to_pictures
 
 SIZE = 480, 360
 COLUMNS, MAX_ROWS = 3, 6
@@ -29,7 +30,7 @@ def paint_pictures(
     paint = painter(network, vector[None])
     painted = torch.cat([paint(photo, grain_for(photo)) for photo in padded.split(1)])
     painted = painted[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
-    return np.hstack(list((painted * 255).byte().permute(0, 2, 3, 1).cpu().numpy()))
+    return np.hstack(list(to_pictures(painted)))
 
 
 @torch.no_grad()

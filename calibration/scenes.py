@@ -11,10 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import Tiles, grain_for, sometimes, squares, to_batch, uniform
+from calibration.crops import Tiles, grain_for, sometimes, squares, uniform
 from calibration.data import PHOTO_SHORT_SIDE
 from calibration.regions import find_detail, find_skin
 from engines.segmenter import SIDE, Segmenter, load_segmenter
+from engines.tensors import to_batch
 
 log = logging.getLogger(__name__)
 

@@ -17,12 +17,11 @@ LONGEST_SHAPE = 8  # of a scroll or a panorama, only so many times its height is
 
 
 def _on_torch(style: Style) -> Model:
-    import torch
-
     from engines.networks import load_network
+    from engines.tensors import to_batch
 
     network = load_network(style)
-    return lambda rgb: network.encode(torch.tensor(rgb).permute(2, 0, 1)[None] / 255)[0].numpy()  # type: ignore[operator]
+    return lambda rgb: network.encode(to_batch([rgb]) / 255)[0].numpy()  # type: ignore[operator]
 
 
 def encoder_of(style: Style) -> Model:

@@ -8,7 +8,7 @@ from engines.errors import UsageError
 from engines.style import SUFFIX, Style, read_styles
 
 CLOTHES, GARMENT_VAE, SPADE = "clothes", "garment-vae", "spade"
-_LESSONS = {
+LESSONS = {
     CLOTHES: "garments FOLDER",
     GARMENT_VAE: "garments FOLDER --paintings FOLDER",
     SPADE: "doodles FOLDER",
@@ -22,7 +22,7 @@ def learned_path(name: str) -> Path:
     return Path(folder, name + SUFFIX).expanduser()
 
 
-@lru_cache(len(_LESSONS))
+@lru_cache(len(LESSONS))
 def _read(path: Path, changed_at: int) -> Style:
     return read_styles(path)[0]
 
@@ -30,6 +30,6 @@ def _read(path: Path, changed_at: int) -> Style:
 def learned_style(name: str) -> Style:
     if not (path := learned_path(name)).is_file():
         raise UsageError(
-            f"the {name} network has no weights yet: run streamer learn {_LESSONS[name]}"
+            f"the {name} network has no weights yet: run streamer learn {LESSONS[name]}"
         )
     return _read(path, path.stat().st_mtime_ns)

@@ -1,5 +1,7 @@
 """The `streamer` command."""
 
+import atexit
+import gc
 import json
 import logging
 import signal
@@ -208,6 +210,7 @@ def main() -> None:
     if sys.stderr.isatty():
         logging.getLogger("engines").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` keeps the partial file too
+    atexit.register(gc.freeze)  # spares the last collection, which is much of a short job
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False))
     except typer.TyperException as error:

@@ -20,6 +20,7 @@ from engines.networks import load_network
 from engines.networks.generator import Generator
 from engines.pictures import open_picture, read_opaque
 from engines.style import Style
+from engines.tensors import to_batch, to_pictures
 from streamer.destination import Destination
 from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
@@ -36,7 +37,7 @@ def _network(style: Style) -> Generator:
 @lru_cache(4)
 def _grain(rows: int, columns: int, seed: int) -> torch.Tensor:
     cells = rows // GRAIN_CELL, columns // GRAIN_CELL
-    return torch.tensor(make_grain(*cells, np.random.default_rng(seed))).permute(2, 0, 1)[None]
+    return to_batch([make_grain(*cells, np.random.default_rng(seed))])
 
 
 def _ragged(labels: np.ndarray, grain: torch.Tensor) -> np.ndarray:
@@ -64,9 +65,9 @@ def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int =
     small = cv2.resize(np.asarray(sketch), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     grain = _grain(height, width, seed)
     labels = _ragged(labels_of(small, colours), grain)
-    rgb = torch.tensor(colours[labels]).permute(2, 0, 1)[None] / 255
+    rgb = to_batch([colours[labels]]) / 255
     painted = _network(base)(rgb, grain, torch.tensor(style.vector)[None])[0]
-    picture = Image.fromarray((painted[0].permute(1, 2, 0) * 255).round().byte().numpy())
+    picture = Image.fromarray(to_pictures(painted)[0])
     return picture.resize(sketch.size, Image.Resampling.LANCZOS)
 
 

@@ -19,6 +19,7 @@ from engines.networks import load_network
 from engines.networks.garment_vae import CODE, GarmentVae
 from engines.pictures import read_opaque
 from engines.style import Style
+from engines.tensors import to_batch
 from streamer.destination import Destination
 from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
@@ -38,7 +39,7 @@ class Codes:
         side = self._base.network.painting_side
         with explained(f"cannot read {path}"):
             pixels = as_read(read_opaque(path, side), side)
-        return self._network.code(torch.tensor(pixels).permute(2, 0, 1)[None] / 255)[0].numpy()
+        return self._network.code(to_batch([pixels]) / 255)[0].numpy()
 
     def sampled(self, number: int) -> np.ndarray:
         return np.random.default_rng(number).standard_normal(CODE, np.float32)
@@ -84,10 +85,10 @@ def paint_variations(
         (columns * picture.width, math.ceil(len(numbers) / columns) * picture.height),
         "white",
     )
+    painting = (easel := Easel(settings)).painting(picture.size)
     for place, number in enumerate(numbers):
-        tile, _ = paint_picture(
-            picture, Easel(replace(settings, style=codes.style(codes.sampled(number))))
-        )
+        painting.settings = replace(painting.settings, style=codes.style(codes.sampled(number)))
+        tile, _ = paint_picture(picture, easel)
         ImageDraw.Draw(tile).text(
             (8, 6), str(number), "white", stroke_width=2, stroke_fill="black", font_size=20
         )

@@ -13,11 +13,11 @@ from media import gap, run_streamer, scene
 from PIL import Image
 from safetensors.torch import save_file
 
-from calibration.crops import to_batch
 from engines.catalogue import built_in_styles, find_style
 from engines.errors import UsageError
 from engines.export import trace_to_onnx
 from engines.networks import load_network
+from engines.tensors import to_batch
 from streamer import Stylizer
 from streamer.offline.training import import_style
 

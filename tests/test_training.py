@@ -11,7 +11,6 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from calibration.crops import to_batch
 from calibration.legibility import structure_losses
 from calibration.losses import TextureLoss, palette_loss
 from calibration.methods.method import Materials
@@ -21,6 +20,7 @@ from calibration.vgg import random_vgg_weights
 from engines.catalogue import built_in_styles
 from engines.errors import UsageError
 from engines.style import read_styles
+from engines.tensors import to_batch
 from streamer import Stylizer
 
 FORMATS = Path(__file__).parent / "formats"

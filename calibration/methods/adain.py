@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import Tiles, shrunk, sometimes, squares, uniform
+from calibration.crops import Tiles, sometimes, squares, uniform
+from calibration.data import shrunk
 from calibration.hardware import mixed_precision
 from calibration.methods.method import Materials, Method, Student, painter
 from calibration.objective import Lesson, judged_side

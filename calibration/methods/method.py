@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from calibration.crops import Tiles, squares, to_batch
+from calibration.crops import Tiles, squares
 from calibration.data import PHOTO_SHORT_SIDE
 from calibration.hardware import mixed_precision
 from calibration.objective import Lesson
@@ -26,6 +26,7 @@ from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
 from engines.networks.published.vgg_coders import VggEncoder
 from engines.style import Style
+from engines.tensors import to_batch
 
 
 @dataclass(frozen=True)

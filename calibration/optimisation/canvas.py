@@ -9,13 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import to_batch
 from calibration.optimisation.plan import LBFGS, Plan
 from calibration.perceptual import feature_loss, laplacian, mean_of, variation_loss
 from calibration.vgg import Vgg
 from calibration.warping import follow
 from engines.errors import StreamerError
 from engines.networks.published.wct import colouring_of, recoloured
+from engines.tensors import to_batch, to_pictures
 
 CONTENT_LAYER = "relu4_2"
 VARIATION, RANGE, STEADINESS = 10.0, 100.0, 100.0
@@ -57,7 +57,7 @@ class Canvas:
             picture = self._content.lerp(
                 picture, _resized(torch.stack(masks).sum(0), picture.shape[2:])
             )
-        return (picture[0].permute(1, 2, 0) * 255).round().byte().cpu().contiguous().numpy()
+        return to_pictures(picture)[0]
 
     def _aim(self, size: Sequence[int]) -> None:
         if size == self._targets_size:

@@ -4,6 +4,7 @@ import io
 import os
 import zipfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -97,9 +98,10 @@ class OpenVinoRuntime(Runtime):
         self, built: bytes, style: Style, layout: Layout, precision: str
     ) -> Callable[[], Stream]:
         settings = _settings(precision) | {"INFERENCE_NUM_THREADS": self.threads}
-        with _explained(), zipfile.ZipFile(io.BytesIO(built)) as archive:
-            blobs = map(archive.read, archive.namelist())
-            models = [self._core.import_model(blob, "CPU", settings) for blob in blobs]
+        with zipfile.ZipFile(io.BytesIO(built)) as archive:
+            blobs = list(map(archive.read, archive.namelist()))
+        with _explained(), ThreadPoolExecutor() as pool:
+            models = list(pool.map(lambda x: self._core.import_model(x, "CPU", settings), blobs))
         return lambda: _Stream(self._ov, models, style, layout)
 
 

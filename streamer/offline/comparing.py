@@ -14,7 +14,7 @@ import torch
 from PIL import Image, ImageOps
 
 from calibration import data, inception
-from calibration.crops import grain_for, to_batch
+from calibration.crops import grain_for
 from calibration.fid import FidFeatures, frechet_distance
 from calibration.hardware import training_device
 from calibration.metrics import ssim
@@ -25,6 +25,7 @@ from engines.errors import UsageError
 from engines.files import write_whole
 from engines.networks import load_network
 from engines.style import SUFFIX
+from engines.tensors import to_batch, to_pictures
 from streamer.failures import explained
 from streamer.offline.tables import markdown_table
 from streamer.offline.training import read_content, read_paintings, run_training, style_destination
@@ -74,7 +75,7 @@ def _translated(file: Path, photos: Sequence[np.ndarray]) -> tuple[list[np.ndarr
     def translate(photo: np.ndarray) -> np.ndarray:
         rgb = to_batch([photo]).to(device) / 255
         painted = network(rgb, grain_for(rgb), vector)[0]
-        return (painted[0].permute(1, 2, 0) * 255).round().byte().cpu().contiguous().numpy()
+        return to_pictures(painted)[0]
 
     return list(map(translate, photos)), measure(lambda: translate(photos[0]), 0.5).median
 

@@ -25,6 +25,7 @@ from engines.catalogue import family_of, find_style, read_painting_style
 from engines.errors import StreamerError, UsageError
 from engines.files import write_whole
 from engines.foreign import import_checkpoint
+from engines.learned import LESSONS
 from engines.pictures import is_picture, pictures_in
 from engines.probe import PHOTOGRAPH
 from engines.style import NO_PAINTING, SUFFIX, Style, write_styles
@@ -157,6 +158,8 @@ def train_style(
 ) -> Made:
     if bool(paintings) == bool(teacher):
         raise UsageError("give either paintings to learn from, or --from and a checkpoint")
+    if lesson := LESSONS.get(settings["method"]):
+        raise UsageError(f"{settings['method']} learns from labels: run streamer learn {lesson}")
     if (teacher or add_to) and settings["method"] != "cin":
         raise UsageError("--from and --add-to make CIN styles, and take no other --method")
     family = family_of(add_to) if add_to else []

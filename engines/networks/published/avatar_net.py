@@ -1,15 +1,19 @@
 """Sheng's Avatar-Net (2018): patches are swapped once whitened, and AdaIN joins each level."""
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
-from engines.networks.generator import AnyStyleGenerator, Normaliser, as_columns, deviation_and_mean
-from engines.networks.published.layers import centre_square
-from engines.networks.published.transforms import mixed, standardised, swapped, whitened
-from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggDecoder, VggEncoder
-from engines.networks.published.wct import colouring_of
+from engines.networks.generator import Normaliser, as_columns, deviation_and_mean
+from engines.networks.published.transforms import standardised, swapped, whitened
+from engines.networks.published.vgg_coders import (
+    WIDTHS,
+    MapHolder,
+    VggDecoder,
+)
+from engines.networks.published.wct import coloured, colouring_of
 
 STYLE_SHARE = 0.8
 
@@ -18,23 +22,19 @@ def decorated(content: Tensor, white_style: Tensor, colouring: Tensor) -> Tensor
     """The paper's style decorator."""
     white = whitened(content)
     white = white + STYLE_SHARE * (swapped(white, white_style) - white)
-    return mixed(white, colouring[:, :-1]) + colouring[:, -1, :, None, None]
+    return coloured(white, colouring)
 
 
-class AvatarNet(AnyStyleGenerator):
+class AvatarNet(MapHolder):
     def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:
-        super().__init__()
-        self.settings, self.painting_side = (
-            {"vgg19": vgg19, "thinning": thinning, "side": side},
-            side,
-        )
-        depths, deepest = VGG19 if vgg19 else VGG16, WIDTHS[3]
-        self.vgg, self.decoder = VggEncoder(depths), VggDecoder(depths, 4, thinning)
-        self._map = deepest, -(-side // 8), -(-side // 8)
+        super().__init__(vgg19, thinning, side)
+        self.decoder, self._map = VggDecoder(self._depths, 4, thinning), self._map_shape(4)
         self._skips = [width // thinning for width in WIDTHS[2::-1]]
         self.norm_widths = [
-            deepest * n // 2 for n in (self._map[1] ** 2, deepest + 1)
-        ] + self._skips
+            math.prod(self._map) // 2,
+            WIDTHS[3] * (WIDTHS[3] + 1) // 2,
+            *self._skips,
+        ]
 
     def skip_statistics(self, levels: list[Tensor]) -> list[Tensor]:
         """Of relu3_1, relu2_1 and relu1_1. A thinned decoder takes their first channels."""
@@ -49,7 +49,7 @@ class AvatarNet(AnyStyleGenerator):
         return self.decoder.head(x)
 
     def encode(self, paintings: Tensor) -> Tensor:
-        levels = self.vgg(centre_square(paintings, self.painting_side))
+        levels = self._read(paintings)
         deepest = map(as_columns, (whitened(levels[3]), colouring_of(levels[3])))
         return torch.cat([*deepest, *self.skip_statistics(levels)], 2)
 

@@ -1,15 +1,20 @@
 """Park and Lee's SANet (2019): each place attends to the painting, at relu4_1 and relu5_1."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from engines.networks.generator import AnyStyleGenerator, Normaliser, as_columns
-from engines.networks.published.layers import centre_square, conv
+from engines.networks.generator import Normaliser, as_columns
+from engines.networks.published.layers import conv
 from engines.networks.published.transforms import standardised
-from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggDecoder, VggEncoder
+from engines.networks.published.vgg_coders import (
+    WIDTHS,
+    MapHolder,
+    VggDecoder,
+)
 
 WIDTH = WIDTHS[3]
 
@@ -32,19 +37,16 @@ class Attention(nn.Module):
         )
 
 
-class SaNet(AnyStyleGenerator):
+class SaNet(MapHolder):
+    levels = 5
+
     def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:
-        super().__init__()
-        self.settings, self.painting_side = (
-            {"vgg19": vgg19, "thinning": thinning, "side": side},
-            side,
-        )
-        depths = VGG19 if vgg19 else VGG16
-        self.vgg, self.decoder = VggEncoder(depths, 5), VggDecoder(depths, 4, thinning)
+        super().__init__(vgg19, thinning, side)
+        self.decoder = VggDecoder(self._depths, 4, thinning)
         self.attentions = nn.ModuleList(Attention(WIDTH, WIDTH // thinning) for _ in range(2))
         self.merge = conv(WIDTH, WIDTH, groups=thinning**2)
-        self._sides = [-(-side // cell) for cell in (8, 16)]
-        self.norm_widths = [WIDTH * n**2 // 2 for n in self._sides]
+        self._maps = [self._map_shape(level) for level in (4, 5)]
+        self.norm_widths = [math.prod(shape) // 2 for shape in self._maps]
 
     def decode(self, contents: Sequence[Tensor], styles: Sequence[Tensor]) -> Tensor:
         """From relu4_1 and relu5_1 of each."""
@@ -53,9 +55,9 @@ class SaNet(AnyStyleGenerator):
         return self.decoder(self.merge(fine + F.interpolate(coarse, fine.shape[2:])))
 
     def encode(self, paintings: Tensor) -> Tensor:
-        levels = self.vgg(centre_square(paintings, self.painting_side))
+        levels = self._read(paintings)
         return torch.cat([as_columns(x) for x in levels[3:]], 2)
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
-        styles = [norm.numbers().view(-1, WIDTH, n, n).to(rgb.dtype) for n in self._sides]
+        styles = [norm.numbers().view(-1, *shape).to(rgb.dtype) for shape in self._maps]
         return self.decode(self.vgg(rgb)[3:], styles)

@@ -1,25 +1,24 @@
 """Chen and Schmidt's Style Swap (2016): patches of relu3_1 are swapped, and then inverted."""
 
+import math
+
 from torch import Tensor, nn
 
-from engines.networks.generator import AnyStyleGenerator, Normaliser, as_columns
-from engines.networks.published.layers import centre_square, conv, start_grey
+from engines.networks.generator import Normaliser, as_columns
+from engines.networks.published.layers import conv, start_grey
 from engines.networks.published.transforms import swapped
-from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggEncoder
+from engines.networks.published.vgg_coders import WIDTHS, MapHolder
 
 
 def _layer(inputs: int, outputs: int) -> list[nn.Module]:
     return [conv(inputs, outputs), nn.GroupNorm(outputs, outputs), nn.ReLU()]
 
 
-class StyleSwap(AnyStyleGenerator):
+class StyleSwap(MapHolder):
+    levels = 3
+
     def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:
-        super().__init__()
-        self.settings, self.painting_side = (
-            {"vgg19": vgg19, "thinning": thinning, "side": side},
-            side,
-        )
-        self.vgg = VggEncoder(VGG19 if vgg19 else VGG16, 3)
+        super().__init__(vgg19, thinning, side)
         narrow, wide = (width // thinning for width in WIDTHS[:2])
         self.inverse = nn.Sequential(
             *_layer(WIDTHS[2], wide),
@@ -31,11 +30,11 @@ class StyleSwap(AnyStyleGenerator):
             head := conv(narrow, 3),
         )
         start_grey(head)
-        self._map = WIDTHS[2], -(-side // 4), -(-side // 4)
-        self.norm_widths = (WIDTHS[2] * self._map[1] ** 2 // 2,)
+        self._map = self._map_shape(3)
+        self.norm_widths = (math.prod(self._map) // 2,)
 
     def encode(self, paintings: Tensor) -> Tensor:
-        return as_columns(self.vgg(centre_square(paintings, self.painting_side))[-1])
+        return as_columns(self._read(paintings)[-1])
 
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
         content = self.vgg(rgb)[-1]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from engines.networks.published.layers import conv, start_grey
+from engines.networks.generator import AnyStyleGenerator
+from engines.networks.published.layers import centre_square, conv, start_grey
 
 VGG16, VGG19 = (2, 2, 3, 3, 3), (2, 2, 4, 4, 4)  # the convolutions in each stage
 WIDTHS = (64, 128, 256, 512, 512)
@@ -63,3 +64,22 @@ class VggDecoder(nn.Module):
         for stage in self.stages:
             x = stage(x)
         return self.head(x if size is None else x[..., : size[0], : size[1]])
+
+
+class MapHolder(AnyStyleGenerator):
+    """One that keeps maps of VGG's features in its style vector, so its paintings are square."""
+
+    levels = 4
+
+    def __init__(self, vgg19: bool, thinning: int, side: int) -> None:
+        super().__init__()
+        self.settings = {"vgg19": vgg19, "thinning": thinning, "side": side}
+        self.painting_side, self._depths = side, VGG19 if vgg19 else VGG16
+        self.vgg = VggEncoder(self._depths, self.levels)
+
+    def _map_shape(self, level: int) -> tuple[int, int, int]:
+        side = -(-self.painting_side // 2 ** (level - 1))
+        return WIDTHS[level - 1], side, side
+
+    def _read(self, paintings: Tensor) -> list[Tensor]:
+        return self.vgg(centre_square(paintings, self.painting_side))

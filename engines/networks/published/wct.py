@@ -16,8 +16,12 @@ def colouring_of(features: Tensor) -> Tensor:
     return torch.cat([root, mean.flatten(1)[:, None]], 1)
 
 
+def coloured(white: Tensor, colouring: Tensor) -> Tensor:
+    return mixed(white, colouring[:, :-1]) + colouring[:, -1, :, None, None]
+
+
 def recoloured(features: Tensor, colouring: Tensor) -> Tensor:
-    return mixed(whitened(features), colouring[:, :-1]) + colouring[:, -1, :, None, None]
+    return coloured(whitened(features), colouring)
 
 
 class Wct(AnyStyleGenerator):
