@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CPU_TORCH := --no-deps 'torch==2.13.0+cpu'
+# These keep time with real servers, so they run alone.
+LIVE_TESTS := tests/test_live_*.py
 
 .PHONY: demo test bench browser rtmp-server
 
@@ -13,7 +15,8 @@ test: .venv/installed-dev browser rtmp-server
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore-glob '$(LIVE_TESTS)'
+	$(BIN)/pytest $(LIVE_TESTS)
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.speed $(CLIPS)

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.grain import GRAIN_CELL
-from engines.layout import BARE, HISTORY_CHANNELS, MARGIN, Layout
+from engines.layout import BARE, HISTORY_CHANNELS, MARGIN, STEP_CHANNELS, Layout
 from engines.networks import load_network
-from engines.pixels import ADAPTERS, recolour
+from engines.pixels import Adapter, Deep, Rgb, Yuv420, recolour
 from engines.resample import Resampler, size_of
 from engines.style import Style
 
@@ -20,7 +20,6 @@ SOURCE_SHOWING = 0.4  # through the first pass, in what the second one sees
 FOLLOWED_CHANGE = 0.7  # of the source's luma, by paint that is reused
 OVERLOOKED_CHANGE = 0.7  # of that, for now, where it is slight enough to be noise
 FINE_MARKS = 0.8  # the share of the second pass's marks that is kept
-TO_PLANES, TO_PIXELS = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
 def _neighbourhood(picture: Tensor, cell: int) -> Tensor:
@@ -31,21 +30,24 @@ def _neighbourhood(picture: Tensor, cell: int) -> Tensor:
 class FrameGraph(nn.Module):
     """(planes, controls, state) to (planes, state). `engines.ports` names them, in order."""
 
+    _rgb = Rgb()
+
     def __init__(self, style: Style, layout: Layout, dtype: torch.dtype = torch.float32) -> None:
         """`dtype` is the generator's. Pixels, flow and statistics are always FP32."""
         super().__init__()
         self.network = load_network(style).to(dtype)
-        self._adapter, self._layout, self._dtype = ADAPTERS[layout.pixels], layout, dtype
+        adapters: dict[str, Adapter] = {"yuv420": Yuv420(), "rgb": self._rgb, "deep": Deep()}
+        self._adapter, self._layout, self._dtype = adapters[layout.pixels], layout, dtype
         self._resample = Resampler()
         shape = [1, 1, *layout.canvas_size]
         grid = F.affine_grid(torch.eye(2, 3)[None], shape, align_corners=False)
-        self.grid = nn.Buffer(grid.permute(TO_PLANES).contiguous())
+        self.grid = nn.Buffer(grid.permute(0, 3, 1, 2).contiguous())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         if self._layout.quality == BARE:
             return self._bare(*inputs)
         *planes, matrices, style, strengths, carry, grain, flow, history, statistics = inputs
-        source = self._split(planes, matrices)
+        source = self._adapter.split(planes, matrices)
         small = [self._resample(plane, self._layout.canvas_size, "lanczos") for plane in source]
 
         rgb = torch.cat([plane.clamp(0, 1) for plane in recolour(small, matrices[1])], 1)
@@ -63,7 +65,7 @@ class FrameGraph(nn.Module):
     def reuse(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """A frame without the generator: the paint moves, takes a step, and follows the light."""
         *planes, matrices, strengths, flow, history = inputs
-        source = self._split(planes, matrices)
+        source = self._adapter.split(planes, matrices)
         small = self._resample(source[0], self._layout.canvas_size, "lanczos")
         luma, blue, red, under, *steps = self._moved(history, flow)
         change = (1 - OVERLOOKED_CHANGE * self._trust(small, under)) * (small - under)
@@ -72,29 +74,20 @@ class FrameGraph(nn.Module):
         finished = self._finished(paint, small, source, strengths, matrices)
         return *finished, torch.cat([*paint, under + change, *steps], 1)
 
-    def _reordered(self, rgb: Tensor, *axes: int) -> Tensor:
-        return rgb.permute(axes)
-
-    def _split(self, planes: list[Tensor], matrices: Tensor) -> list[Tensor]:
-        if self._layout.pixels == "rgb":
-            planes = [self._reordered(planes[0], *TO_PLANES)]
-        return self._adapter.split(planes, matrices)
-
     def _blended(self, new: list[Tensor], old: list[Tensor], carry: Tensor) -> list[Tensor]:
         """The new history. The source's luma is blended too, so a slow change leaves no ghost."""
         trust = self._trust(new[3], old[3])
-        share = 1 - trust * carry[:1]
+        kept = trust * carry[:1]
         changes = [ours - theirs for ours, theirs in zip(new, old, strict=True)]
-        if not self._layout.reuses:
-            return [plane + share * change for plane, change in zip(old, changes, strict=True)]
-        # A coat comes in equal steps, or strokes would pulse; but at once where the past is wrong.
-        doubt, run = (1 - trust).square(), carry[1:]
-        step = share * (1 - doubt * doubt) / run
-        shares = [share - step * (run - 1)] * 3 + [share]
-        blended = [
-            plane + x * change for plane, x, change in zip(old, shares, changes, strict=True)
-        ]
-        return blended + [step * change for change in changes[:3]]
+        left, steps = [kept] * len(new), []
+        if self._layout.reuses:
+            # In equal steps, or strokes would pulse; but at once where the past is wrong.
+            doubt, run = (1 - trust).square(), carry[1:]
+            step = (1 - kept) * (1 - doubt * doubt) * ((run - 1).clamp(max=1) / run)
+            left[:STEP_CHANNELS] = [kept + step * (run - 1)] * STEP_CHANNELS
+            steps = [step * change for change in changes[:STEP_CHANNELS]]
+        blend = zip(new, left, changes, strict=True)
+        return [plane - share * change for plane, share, change in blend] + steps
 
     def _finished(
         self,
@@ -109,19 +102,21 @@ class FrameGraph(nn.Module):
         yuv = [self._guided_upsample(paint[0], small, source[0], luma_strength)]
         for ours, theirs in zip(paint[1:], source[1:], strict=True):
             yuv.append(theirs + chroma_strength * (self._resample(ours, size_of(theirs)) - theirs))
-        planes = self._adapter.join(yuv, matrices)
-        return [self._reordered(planes[0], *TO_PIXELS)] if self._layout.pixels == "rgb" else planes
+        return self._adapter.join(yuv, matrices)
 
     def _bare(self, rgb: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
         matrices, style, strengths, carry, grain, flow, history, statistics = inputs
         spare = MARGIN // GRAIN_CELL
-        pictures = self._reordered(rgb, *TO_PLANES) / 255, grain[..., spare:-spare, spare:-spare]
+        pictures = (
+            torch.cat(self._rgb.channels(rgb), 1) / 255,
+            grain[..., spare:-spare, spare:-spare],
+        )
         painted, statistics = self.network(
             *(x.to(self._dtype) for x in pictures), style, statistics, carry[:1]
         )
         unread = matrices[0, 0, 0] * strengths[0] * flow[0, 0, 0, 0]  # or exporting drops them
         return (
-            self._reordered((painted * 255).to(torch.uint8), *TO_PIXELS),
+            self._rgb.packed((painted * 255).split(1, 1)),
             history * unread,
             statistics,
         )
@@ -150,7 +145,7 @@ class FrameGraph(nn.Module):
         return coarse + FINE_MARKS * (added - broad), torch.cat([first, second])
 
     def _moved(self, history: Tensor, flow: Tensor) -> list[Tensor]:
-        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(TO_PIXELS)
+        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(0, 2, 3, 1)
         # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
         parts = zip((history[:, :1], history[:, 1:]), ("bicubic", "bilinear"), strict=True)
         luma, others = (F.grid_sample(x, grid, mode, "border", False) for x, mode in parts)

@@ -6,8 +6,6 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from engines.layout import Pixels
-
 
 def recolour(planes: Sequence[Tensor], affine: Tensor) -> list[Tensor]:
     """Apply a 3×4 affine map to each pixel. Unlike a matrix product, it fuses with other steps."""
@@ -40,12 +38,25 @@ class Deep(Yuv420):
 
 
 class Rgb:
+    """Interleaved. TensorRT can do nothing with bytes but cast them."""
+
+    def channels(self, rgb: Tensor) -> list[Tensor]:
+        return list(rgb.float().permute(0, 3, 1, 2).split(1, 1))
+
+    def packed(self, channels: Sequence[Tensor]) -> Tensor:
+        return _to_bytes(torch.cat(list(channels), 1).permute(0, 2, 3, 1))
+
     def split(self, planes: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
         from_levels = torch.cat([matrices[0, :, :3] / 255, matrices[0, :, 3:]], 1)
-        return recolour([plane.float() for plane in planes[0].split(1, 1)], from_levels)
+        return recolour(self.channels(planes[0]), from_levels)
 
     def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        return [torch.cat([_to_bytes(plane) for plane in recolour(yuv, matrices[1] * 255)], 1)]
+        return [self.packed(recolour(yuv, matrices[1] * 255))]
 
 
-ADAPTERS: dict[Pixels, Adapter] = {"yuv420": Yuv420(), "rgb": Rgb(), "deep": Deep()}
+class PlanarRgb(Rgb):
+    def channels(self, rgb: Tensor) -> list[Tensor]:
+        return [plane.float() for plane in rgb.split(1, 1)]
+
+    def packed(self, channels: Sequence[Tensor]) -> Tensor:
+        return torch.cat(list(map(_to_bytes, channels)), 1)

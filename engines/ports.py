@@ -52,7 +52,8 @@ def frame_inputs(
     shapes = layout.plane_shapes.items()
     chroma_strength = 0 if controls.keep_colors else controls.strength
     carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _likeness(style, last_style)
-    run = motion.turn.run  # takes in as much new paint as that many frames would
+    # Moving blurs paint, so a frame that reuses it takes in new paint as two frames would.
+    over_run = [carry ** (2 * motion.turn.run - 1), motion.turn.run]
     return {
         name: np.ascontiguousarray(plane, layout.plane_type).reshape(shape)
         for (name, shape), plane in zip(shapes, planes, strict=True)
@@ -60,7 +61,7 @@ def frame_inputs(
         "matrices": coding.matrices,
         "style": style.vector[None],
         "strengths": np.array([controls.strength, chroma_strength], np.float32),
-        "carry": np.array([carry**run, run] if layout.reuses else [carry], np.float32),
+        "carry": np.array(over_run if layout.reuses else [carry], np.float32),
         "grain": motion.grain,
         "flow": motion.flow,
     }

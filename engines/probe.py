@@ -27,7 +27,9 @@ def frames_to_inputs(
             yuv = cv2.split(cv2.transform(rgb, coding.matrices[0] / [255, 255, 255, 1]))
             step = 2 if layout.pixels == "yuv420" else 1
             planes = [yuv[0], *(plane[::step, ::step] for plane in yuv[1:])]
-        yield frame_inputs(layout, planes, coding, style, Controls(), analyse(planes[0]))
+        yield frame_inputs(
+            layout, planes, coding, style, Controls(), analyse(planes[0], may_reuse=layout.reuses)
+        )
 
 
 def pan(layout: Layout, frames: int) -> Iterator[np.ndarray]:

@@ -13,6 +13,7 @@ from engines.colour import YuvCoding
 from engines.layout import Pixels
 from engines.masks import composite
 from engines.ports import Arrays, Controls, for_reuse, frame_inputs
+from engines.reuse import ALONE
 from engines.selection import Choice, start_stream
 from engines.style import Style
 from streamer.media.frames import Frame
@@ -95,12 +96,13 @@ class Painting:
     def _inputs(self, layer: int, planes: list[np.ndarray], motion: Motion) -> Arrays:
         style, controls = self.settings.styles[layer], self.settings.controls
         last, self._last_styles[layer] = self._last_styles[layer], style
-        reuse = motion.turn.reuses and last is style
-        self.reuses += reuse
+        if last is not style:
+            motion = replace(motion, turn=ALONE)
+        self.reuses += motion.turn.reuses
         inputs = frame_inputs(
             self._layouts[layer], planes, self._coding, style, controls, motion, last
         )
-        return for_reuse(inputs) if reuse else inputs
+        return for_reuse(inputs) if motion.turn.reuses else inputs
 
     def _finished(
         self, layers: Iterable[list[np.ndarray]], source: list[np.ndarray], mask: np.ndarray | None

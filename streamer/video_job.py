@@ -13,9 +13,10 @@ from pathlib import Path
 import cv2
 
 from engines.errors import UsageError
+from engines.selection import RUNTIMES
 from streamer.failures import explained
 from streamer.media.assembly import Extras
-from streamer.media.encoders import CODECS, NVENC
+from streamer.media.encoders import CODECS, NVENC, X264
 from streamer.media.films import open_film
 from streamer.media.nvdec import hardware_decoder
 from streamer.media.reader import Film
@@ -109,6 +110,9 @@ class _VideoJob:
                 (paintings[0].engine.layout, shape, self._encoder, spans),
             ]
         )
+        on_cpu = not RUNTIMES[paintings[0].engine.name].on_gpu
+        if on_cpu and self._encoder.name == X264 and cv2.getNumberOfCPUs() == 2:
+            threads = 1  # it needs under half of the time, and more would only fight the engine
         for number, (span, painting) in enumerate(zip(spans, paintings, strict=True)):
             stem = self._destination.folder / f"{number:02}"
             with self._destination.writing():

@@ -20,7 +20,7 @@ from engines.resample import Resampler
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
 from engines.selection import Choice, start_stream
 
-LAYOUT = Layout(320, 180, "yuv420")
+LAYOUT = Layout(320, 180, "yuv420", reuses=True)
 
 
 def load_engine(style, layout, engine="auto", precision="auto"):
@@ -36,7 +36,7 @@ def with_ranges_times(factor, style):
 
 
 @pytest.mark.parametrize(
-    "layout", [Layout(161, 121, "yuv420"), Layout(900, 1300, "rgb", 2, "best")]
+    "layout", [Layout(161, 121, "yuv420", reuses=True), Layout(900, 1300, "rgb", 2, "best")]
 )
 @pytest.mark.parametrize(("precision", "least_db"), [("int8", 35), ("bf16", 45), ("fp32", 65)])
 def test_openvino_agrees_with_the_reference(style, layout, precision, least_db):

@@ -110,7 +110,7 @@ def test_parts_join_with_no_seam_in_one_run_or_in_several(pan, tmp_path):
         assert jumps(frames)[59] < usual + (seam - usual) / 2.5
 
 
-def fill_the_disk_after(frames, monkeypatch):
+def fill_the_disk_after(frames, monkeypatch, segment_frames=50):
     write = segments.SegmentWriter.write
 
     def limited(self, frame):
@@ -119,23 +119,24 @@ def fill_the_disk_after(frames, monkeypatch):
         write(self, frame)
 
     monkeypatch.setattr(segments.SegmentWriter, "write", limited)
-    monkeypatch.setattr(segments, "SEGMENT_FRAMES", 50)
+    monkeypatch.setattr(segments, "SEGMENT_FRAMES", segment_frames)
 
 
-def test_after_a_full_disk_the_same_call_continues_to_the_same_picture(pan, tmp_path):
+@pytest.mark.parametrize("saved", [100, 101, 102])  # at several places in a run of reused paint
+def test_after_a_full_disk_the_same_call_continues_to_the_same_picture(pan, tmp_path, saved):
     (source, whole), output = pan, tmp_path / "a.mp4"
     with (
         pytest.MonkeyPatch.context() as patch,
         pytest.raises(streamer.StreamerError, match="No space"),
     ):
-        fill_the_disk_after(110, patch)
+        fill_the_disk_after(110, patch, saved)
         streamer.stylize(source, output, crf=0, brush=2)
     with pytest.raises(streamer.UsageError):  # a slip of the keys must not cost the work
         streamer.stylize(source, output, fps=30)
     report = streamer.stylize(source, output, crf=0, brush=2)
-    assert (report.frames, report.resumed_frames) == (120, 100)
+    assert (report.frames, report.resumed_frames) == (120, saved)
     assert read_times(output) == read_times(source)
-    assert gap(read_rgb(output)[100], whole[100]) < 1
+    assert gap(read_rgb(output)[saved], whole[saved]) < 1
     assert list(tmp_path.iterdir()) == [output]
 
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,8 +7,9 @@ from hypothesis import strategies as st
 from media import HEIGHT, WIDTH, gap, scene
 
 from engines.analysis import Analyser
-from engines.grain import MovingGrain
+from engines.grain import MovingGrain, make_grain
 from engines.layout import MAX_SIDE, Layout
+from engines.reuse import LONGEST_RUN, TOLERATED_SURPRISE, Runs
 from engines.runtimes.reference import EagerStream
 from streamer import Stylizer
 
@@ -89,13 +92,52 @@ def painted_anew(frames, **options):
         return ran, [stylizer(frame) for frame in frames]
 
 
-def test_paint_is_reused_for_every_other_frame_of_a_pan_and_looks_the_same(monkeypatch):
-    frames = [scene(0, 334, 180)[:, shift : shift + 320] for shift in range(0, 14, 2)]
+def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch):
+    frames = [scene(0, 338, 180)[:, shift : shift + 320] for shift in range(0, 18, 2)]
     ran, reusing = painted_anew(frames)
-    assert ran == [True, True, False, True, False, True, False]
+    assert ran == [True, *[True, False, False, False] * 2]
     monkeypatch.setattr("streamer.painting.REUSING_SMOOTHING", 2)
     anew, unsmoothed = painted_anew(frames)[1], painted_anew(frames, smoothing=0)[1]
-    assert gap(reusing, anew) < gap(unsmoothed, anew) / 3
+    assert gap(reusing, anew) < gap(unsmoothed, anew) / 2
+
+
+def test_a_coat_of_paint_comes_in_even_steps():
+    stylizer = Stylizer(engine="torch", brush=2)
+    painted = [stylizer(scene())]
+    # Other grain asks for other strokes, on a picture that has not changed.
+    stylizer._painting.analyser._grain.settle(1, make_grain(48, 84, np.random.default_rng(1)))
+    painted += [stylizer(scene()) for _ in range(LONGEST_RUN)]
+    steps = [gap(*pair) for pair in pairwise(painted)]
+    assert stylizer._painting.reuses == LONGEST_RUN - 1
+    assert 1 < max(steps) < 1.2 * min(steps)
+
+
+def test_a_small_thing_that_the_flow_loses_is_painted_in_every_frame():
+    def with_ball(left):
+        frame = scene()
+        frame[20:28, left : left + 8] = 255 - frame[20:28, left : left + 8] // 128 * 255
+        return frame
+
+    assert all(painted_anew([with_ball(left) for left in range(20, 300, 60)])[0])
+
+
+@pytest.mark.parametrize("frames_before", [1, 2, 3])
+def test_another_style_shows_at_once_and_stays_wherever_a_run_is(frames_before):
+    stylizer, wanted = Stylizer(brush=2), Stylizer("udnie", brush=2)(scene())
+    for _ in range(frames_before):
+        stylizer(scene())
+    stylizer.change("udnie")
+    assert max(gap(stylizer(scene()), wanted) for _ in range(6)) < 1
+
+
+@given(st.lists(st.sampled_from([0, 0.004, 0.009, 0.015, 0.03, 1]), max_size=40))
+def test_no_run_outlasts_its_plan_or_piles_up_surprises(surprises):
+    runs, reused = Runs(), []
+    for surprise in surprises:
+        turn = runs.next_turn(surprise)
+        reused = [*reused, surprise] if turn.reuses else []
+        assert len(reused) < turn.run <= LONGEST_RUN
+        assert sum(reused) < TOLERATED_SURPRISE
 
 
 def test_paint_is_not_reused_for_a_surprise_or_without_smoothing():

@@ -18,12 +18,13 @@ import streamer
 from engines.catalogue import built_in_styles, find_style
 from engines.errors import EngineError
 from engines.graph import FrameGraph
-from engines.layout import Layout
+from engines.layout import BARE, Layout
 from engines.networks import make_generator, stored_network
 from engines.ports import output_name
 from engines.probe import example_inputs, frames_to_inputs, pan
 from engines.runtimes import nvidia
 from engines.runtimes.pycuda_gpu import PyCudaGpu, open_gpu
+from engines.runtimes.reference import TorchRuntime
 from engines.runtimes.tensorrt_gpu import TensorRtRuntime
 from engines.selection import Choice, start_stream
 from engines.style import Style
@@ -86,6 +87,14 @@ def test_each_importable_architecture_builds_with_all_the_ports(monkeypatch, arc
 
 
 @no_real_gpu
+def test_the_bare_generator_that_the_bench_times_builds(monkeypatch, style):
+    monkeypatch.setattr(tensorrt_rtx, "Builder", fake_gpu.Builder)
+    layout = Layout(64, 64, "rgb", quality=BARE)
+    inputs, _ = fake_gpu.Builder.built.pop(TensorRtRuntime().build(style, layout, "fp16"))
+    assert list(inputs) == list(example_inputs(style, layout))
+
+
+@no_real_gpu
 @pytest.mark.parametrize("style", NETWORKS, ids=lambda style: style.network.architecture)
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 @pytest.mark.parametrize(
@@ -133,7 +142,7 @@ def test_without_a_card_a_named_engine_says_so(style, engine):
 
 def test_the_runner_overlaps_frames_and_paints_as_the_reference_does(style, gpu):
     _, stream = start_stream(style, FRAME, CHOICE)
-    _, reference = start_stream(style, FRAME, Choice("torch", brush=2))
+    reference = TorchRuntime().load(b"", style, LAYOUT, "fp32")()
     allocations = len(gpu.memories), len(gpu.pinned)
     gpu.copies.clear()
     inputs = frames(style)
