@@ -17,8 +17,7 @@ TRUSTED_CHANGE, DISTRUSTED_CHANGE = 2.0, 10.0
 FULL_LIGHT = 0.15  # the RMS of RGB below which the painting dims with its source
 EDGE_VARIANCE = 60.0  # in levels²; weaker detail is noise, which the upsample must not bring back
 SOURCE_SHOWING = 0.4  # through the first pass, in what the second one sees
-FOLLOWED_CHANGE = 0.7  # of the source's luma, by paint that is reused
-OVERLOOKED_CHANGE = 0.7  # of that, for now, where it is slight enough to be noise
+OVERLOOKED_CHANGE = 0.9  # of the source's luma, by reused paint, where it may be only noise
 FINE_MARKS = 0.8  # the share of the second pass's marks that is kept
 
 
@@ -69,7 +68,7 @@ class FrameGraph(nn.Module):
         small = self._resample(source[0], self._layout.canvas_size, "lanczos")
         luma, blue, red, under, *steps = self._moved(history, flow)
         change = (1 - OVERLOOKED_CHANGE * self._trust(small, under)) * (small - under)
-        paint = [luma + FOLLOWED_CHANGE * change, blue, red]
+        paint = [luma + change, blue, red]
         paint = [plane + step for plane, step in zip(paint, steps, strict=True)]
         finished = self._finished(paint, small, source, strengths, matrices)
         return *finished, torch.cat([*paint, under + change, *steps], 1)

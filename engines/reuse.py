@@ -8,13 +8,17 @@ import numpy as np
 LONGEST_RUN = 4  # frames that share one coat of paint
 TOLERATED_SURPRISE = 0.02  # the share of the picture that the flow missed, summed over a run
 SURPRISING_LEVELS = 12
-LOST_LEVELS, LOST_WINDOW = 32, 5  # a hand or a ball that the flow has lost, however small
+# A spot that the flow has lost, such as a hand, a ball or an eyelid, needs new paint however small.
+# The calmer the rest, the fainter the spot that draws the eye.
+SPOT_SIDE, SPOT_TIMES_USUAL, SPOT_LEVELS = 5, 12, (4, 28)
 
 
 def surprise_of(expected: np.ndarray, seen: np.ndarray) -> float:
     """From 0 to 1, of two grey frames at the flow's size."""
     error = cv2.absdiff(expected, seen)
-    if cv2.blur(error, (LOST_WINDOW, LOST_WINDOW)).max() > LOST_LEVELS:
+    spots = cv2.blur(cv2.subtract(expected, seen, dtype=cv2.CV_16S), (SPOT_SIDE, SPOT_SIDE))
+    spots = spots[SPOT_SIDE:-SPOT_SIDE, SPOT_SIDE:-SPOT_SIDE]  # any pan brings news at the edges
+    if np.abs(spots).max() > np.clip(SPOT_TIMES_USUAL * cv2.mean(error)[0], *SPOT_LEVELS):
         return 1
     return np.count_nonzero(cv2.blur(error, (3, 3)) >= SURPRISING_LEVELS) / error.size
 

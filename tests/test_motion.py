@@ -121,6 +121,12 @@ def test_a_small_thing_that_the_flow_loses_is_painted_in_every_frame():
     assert all(painted_anew([with_ball(left) for left in range(20, 300, 60)])[0])
 
 
+def test_a_blink_in_a_calm_picture_is_painted():
+    blink = scene()
+    blink[60:66, 270:280] -= np.minimum(blink[60:66, 270:280], 16)
+    assert painted_anew([scene(), scene(), scene(), blink])[0] == [True, True, False, True]
+
+
 @pytest.mark.parametrize("frames_before", [1, 2, 3])
 def test_another_style_shows_at_once_and_stays_wherever_a_run_is(frames_before):
     stylizer, wanted = Stylizer(brush=2), Stylizer("udnie", brush=2)(scene())
