@@ -3,6 +3,7 @@
 import time
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -55,9 +56,8 @@ def painted_share(clip: Path) -> float:
         painting = Painting(
             settings, (shape.width, shape.height, shape.pixels), shape.colours.coding
         )
-        for frame in islice(film, SAMPLED_FRAMES):
-            painting.paint(frame.planes, painting.analyse(frame.planes))
-    return 1 - painting.reuses / SAMPLED_FRAMES
+        turns = [painting.analyse(f.planes).motion.turn for f in islice(film, SAMPLED_FRAMES)]
+    return 1 - fmean(turn.reuses for turn in turns)
 
 
 def codec_seconds(painted: Path) -> float:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -27,7 +27,7 @@ from engines.runtimes.openvino_cpu import openvino_core
 from streamer.offline.bench.clips import write_clip
 
 ROUNDS = 3  # ours and the peer take turns, because a machine's speed drifts
-FRAMES = 600
+FRAMES, LOOP_FRAMES = 600, 132
 
 
 def rate(call: Callable[[], object], seconds: float = 2) -> float:
@@ -58,10 +58,14 @@ def run_command(clip: Path, folder: Path, *options: str) -> dict[str, float]:
 
 
 def stylizer_rate(clip: Path) -> float:
+    """Over one round of the looped clip."""
     with av.open(clip) as source, streamer.Stylizer() as stylizer:
-        frames = cycle([f.to_ndarray(format="rgb24") for f in islice(source.decode(video=0), 100)])
-        stylizer(next(frames))  # compiles
-        return rate(lambda: stylizer(next(frames)), seconds=3)
+        frames = [f.to_ndarray(format="rgb24") for f in islice(source.decode(video=0), LOOP_FRAMES)]
+        stylizer(frames[-1])  # compiles
+        started = time.perf_counter()
+        for frame in frames:
+            stylizer(frame)
+        return len(frames) / (time.perf_counter() - started)
 
 
 def show(what: str, value: float, unit: str) -> None:
@@ -76,13 +80,16 @@ def compare_with_peers(clip: Path, folder: Path, width: int, height: int) -> Non
         "s",
     )
     peer = on_openvino(microast(), shape)
-    rounds = [(run_command(clip, folder), rate(peer)) for _ in range(ROUNDS)]
+    rounds = [
+        (run_command(clip, folder) | {"arrays": stylizer_rate(clip)}, rate(peer))
+        for _ in range(ROUNDS)
+    ]
     ours = {key: statistics.median(run[key] for run, _ in rounds) for key in rounds[0][0]}
     theirs = statistics.median(fps for _, fps in rounds)
     show(f"{name} first frame, warm", ours["first_frame_s"], "s")
     show(f"{name} peak memory", ours["peak_mb"], "MB")
     show(f"{name} command, start to exit", ours["fps"], "fps")
-    show(f"{name} Stylizer on RGB arrays", stylizer_rate(clip), "fps")
+    show(f"{name} Stylizer on RGB arrays", ours["arrays"], "fps")
     show(f"{name} MicroAST's network alone, OpenVINO", theirs, "fps")
     show(f"{name} Johnson's network alone, OpenVINO", rate(on_openvino(johnson(), shape)), "fps")
     show(f"{name} command against MicroAST", ours["fps"] / theirs, "times")
@@ -103,7 +110,8 @@ def main() -> None:
             compare_with_peers(write_clip(folder / "in.mp4", *size, FRAMES), folder, *size)
         for clip in map(Path, sys.argv[1:]):
             run_command(clip, folder)  # compiles for its size
-            show(f"{clip.name} command", run_command(clip, folder)["fps"], "fps")
+            what = f"{clip.name}, {limit.painted_share(clip):.0%} painted anew"
+            show(what, run_command(clip, folder)["fps"], "fps")
 
 
 if __name__ == "__main__":

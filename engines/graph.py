@@ -57,7 +57,7 @@ class FrameGraph(nn.Module):
         dimmed = torch.cat([matrices[0, :, :3] * light, matrices[0, :, 3:]], 1)
 
         new = [*recolour(painted.split(1, 1), dimmed), small[0]]
-        blended = self._blended(new, self._moved(history[:, :HISTORY_CHANNELS], flow), carry)
+        blended = self._blended(new, self._moved(history, flow)[:HISTORY_CHANNELS], carry)
         finished = self._finished(blended[:3], small[0], source, strengths, matrices)
         return *finished, torch.cat(blended, 1), statistics
 

@@ -79,7 +79,6 @@ class Painting:
         self._layouts = [engine.layout for engine, _ in started]
         self.analyser = Analyser(self.engine.layout)
         self._last_styles = settings.styles
-        self.reuses = 0  # frames for which a generator did not run
         self._masker = settings.region and settings.region.start(self.engine.layout, coding)
 
     def forget(self) -> None:
@@ -98,7 +97,6 @@ class Painting:
         last, self._last_styles[layer] = self._last_styles[layer], style
         if last is not style:
             motion = replace(motion, turn=ALONE)
-        self.reuses += motion.turn.reuses
         inputs = frame_inputs(
             self._layouts[layer], planes, self._coding, style, controls, motion, last
         )

@@ -108,7 +108,6 @@ def test_a_coat_of_paint_comes_in_even_steps():
     stylizer._painting.analyser._grain.settle(1, make_grain(48, 84, np.random.default_rng(1)))
     painted += [stylizer(scene()) for _ in range(LONGEST_RUN)]
     steps = [gap(*pair) for pair in pairwise(painted)]
-    assert stylizer._painting.reuses == LONGEST_RUN - 1
     assert 1 < max(steps) < 1.2 * min(steps)
 
 
