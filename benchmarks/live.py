@@ -19,6 +19,7 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
+import psutil
 from websockets.sync.client import ClientConnection, connect
 
 from calibration.timing import measure
@@ -102,8 +103,10 @@ def _session(source: object, options: list[str]) -> Iterator[tuple[str, int, dic
                 sys.exit(line)
             yield url[0], session.pid, report
         finally:
+            compilers = psutil.Process(session.pid).children()
             session.terminate()
         report |= json.loads(session.communicate()[0])
+    psutil.wait_procs(compilers, timeout=30)  # or they would slow whatever is timed next
 
 
 def watching(source: Path, seconds: float, options: list[str]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from torch import Tensor
 def recolour(planes: Sequence[Tensor], affine: Tensor) -> list[Tensor]:
     """Apply a 3×4 affine map to each pixel. Unlike a matrix product, it fuses with other steps."""
     first, second, third = planes
-    return [a * first + b * second + c * third + d for a, b, c, d in affine]
+    # In place, because a photograph's planes take longer to allocate than to fill.
+    return [(a * first).addcmul_(b, second).addcmul_(c, third).add_(d) for a, b, c, d in affine]
 
 
 def _to_bytes(levels: Tensor) -> Tensor:
-    return levels.clamp(0, 255).round().to(torch.uint8)
+    return levels.clamp(0, 255).round_().to(torch.uint8)
 
 
 class Adapter(Protocol):
