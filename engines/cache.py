@@ -91,4 +91,9 @@ def write_entry(path: Path, entry: Entry) -> None:
         write_whole(path, content.getvalue())
         _trim(path)
     except OSError as error:
-        log.warning("cannot cache the engine in %s: %s", path.parent, error.strerror)
+        _complain_once(path.parent, error.strerror)
+
+
+@cache
+def _complain_once(folder: Path, cause: str) -> None:
+    log.warning("cannot cache the engine in %s: %s", folder, cause)

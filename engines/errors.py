@@ -13,6 +13,10 @@ class EngineError(StreamerError):
     """An engine cannot run here, or its pictures are wrong."""
 
 
+class UnfitEngineError(EngineError):
+    """What was built will not load here, as when a virtual machine's instruction sets change."""
+
+
 class GpuMemoryError(EngineError):
     """The GPU has too little memory free."""
 

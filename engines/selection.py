@@ -10,7 +10,7 @@ from typing import TypeVar
 from engines.architectures import TORCH_ONLY
 from engines.cache import Entry, entry_path, read_entry, write_entry
 from engines.check import check_stream
-from engines.errors import EngineError, GpuMemoryError, UsageError
+from engines.errors import EngineError, GpuMemoryError, UnfitEngineError, UsageError
 from engines.layout import BEST, FAST, QUALITIES, Layout, Pixels, nearest_brush
 from engines.memory import what_would_fit
 from engines.runtimes import Engine, Runtime, Stream, nvidia
@@ -87,9 +87,9 @@ class Candidate:
                 f"{error}; {what_would_fit(self.layout, error.free_bytes)}"
             ) from error
 
-    def build(self) -> Entry:
+    def build(self, *, anew: bool = False) -> Entry:
         """From the cache, or else into it, unchecked."""
-        if (entry := read_entry(self.path)) is None:
+        if anew or (entry := read_entry(self.path)) is None:
             log.info("compiling for %dx%d, once", self.layout.width, self.layout.height)
             with self._advising():
                 entry = Entry(self.runtime.build(self.style, self.layout, self.precision), {})
@@ -112,7 +112,10 @@ class Candidate:
         if self.name == REFERENCE:
             return self._load(b"")
         entry, device = self.build(), self.runtime.device
-        engine = self._load(entry.built)
+        try:
+            engine = self._load(entry.built)
+        except UnfitEngineError:
+            engine = self._load((entry := self.build(anew=True)).built)
         if (psnr_db := entry.psnr_db.get(device)) is None:
             extremes = self.precision == "fp16"
             psnr_db = check_stream(engine.open_stream(), self.style, self.layout, extremes=extremes)

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from media import COMMAND, read_rgb
+from media import COMMAND, gap, read_rgb
 
 import streamer
 from engines.cache import Entry, entry_path, read_entry, write_entry
@@ -45,4 +45,12 @@ def test_it_paints_with_no_cache_that_can_be_written(cache, clip, tmp_path, capl
     cache.write_text("a file is in the folder's place")
     report = streamer.stylize(clip, tmp_path / "out.mp4", brush=2)
     assert (report.engine, len(read_rgb(report.output))) == ("openvino", 12)
-    assert "cannot cache" in caplog.text
+    assert caplog.text.count("cannot cache") == 1
+
+
+def test_int8_is_right_with_only_avx2_and_its_engine_is_no_obstacle_later(cache, clip, tmp_path):
+    command = [*COMMAND, "stylize", clip, tmp_path / "a.mp4", "--brush=2", "--crf=0", "--json"]
+    limited = subprocess.check_output(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    report = streamer.stylize(clip, tmp_path / "b.mp4", brush=2, crf=0)
+    assert json.loads(limited)["precision"] == report.precision == "int8"
+    assert gap(read_rgb(tmp_path / "a.mp4")[0], read_rgb(report.output)[0]) < 3

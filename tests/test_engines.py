@@ -99,13 +99,6 @@ def test_the_cache_is_used_and_mended(style, tmp_path, monkeypatch, caplog):
     assert compiles(with_ranges_times(1.01, style))
 
 
-def test_an_unwritable_cache_is_only_a_notice(style, tmp_path, monkeypatch, caplog):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("STREAMER_CACHE", str(tmp_path / "file" / "cache"))
-    assert load_engine(style, LAYOUT).name == "openvino"
-    assert "cannot cache" in caplog.text
-
-
 WATCHED_RUN = """
 import sys
 def forbid_network(event, arguments):

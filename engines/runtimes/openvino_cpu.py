@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engines.errors import EngineError
+from engines.errors import EngineError, UnfitEngineError
 from engines.layout import HISTORY_CHANNELS, Layout
 from engines.ports import Arrays, blank_state, output_name
 from engines.runtimes import Runtime, Stream
@@ -100,17 +100,17 @@ class OpenVinoRuntime(Runtime):
         settings = _settings(precision) | {"INFERENCE_NUM_THREADS": self.threads}
         with zipfile.ZipFile(io.BytesIO(built)) as archive:
             blobs = list(map(archive.read, archive.namelist()))
-        with _explained(), ThreadPoolExecutor() as pool:
+        with _explained(UnfitEngineError), ThreadPoolExecutor() as pool:
             models = list(pool.map(lambda x: self._core.import_model(x, "CPU", settings), blobs))
         return lambda: _Stream(self._ov, models, style, layout)
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(kind: type[EngineError] = EngineError) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise EngineError(str(error).strip().splitlines()[-1]) from error
+        raise kind(str(error).strip().splitlines()[-1]) from error
 
 
 class _Stream(Stream):
