@@ -16,7 +16,7 @@ from engines.colour import YuvCoding
 from engines.errors import UsageError
 from engines.layout import Layout
 from engines.learned import CLOTHES, learned_style
-from engines.masks import PersonFinder, Planes, feathered
+from engines.masks import PersonFinder, Planes, feathered, resized
 from engines.pictures import read_picture
 from streamer.failures import explained
 from streamer.media.films import open_film
@@ -96,6 +96,8 @@ class Region:
         if abs(math.log(columns / rows * layout.height / layout.width)) > 0.02:
             sizes = columns, rows, layout.width, layout.height
             log.warning("the mask is stretched from %dx%d to %dx%d", *sizes)
+        if still is not None:  # once, as it may be far larger than the frame
+            still = resized(still, (layout.height, layout.width))
         return lambda planes, _, seconds: feathered(mask_at(seconds), planes, layout)
 
 

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import torch.nn.functional as F
@@ -19,6 +20,7 @@ from engines.probe import probe_inputs
 from engines.resample import Resampler
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
 from engines.selection import Choice, start_stream
+from streamer.compiling import compile_engine
 
 LAYOUT = Layout(320, 180, "yuv420", reuses=True)
 
@@ -149,3 +151,11 @@ signal.signal(signal.SIGINT, lambda *_: print("handled"))
 os.kill(os.getpid(), signal.SIGINT)
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"handled\n"
+
+
+def test_an_exported_graph_has_no_ports_for_reusing_paint(style, tmp_path):
+    choice, file = Choice("openvino", "fp32", brush=2), tmp_path / "graph.onnx"
+    compile_engine(style, (320, 180, "yuv420"), choice, file, overwrite=False)
+    shapes = {x.name: x.type.tensor_type.shape.dim for x in onnx.load(file).graph.input}
+    assert (shapes["carry"][0].dim_value, shapes["history"][1].dim_value) == (1, 4)
+    assert "flow" in shapes

@@ -217,3 +217,9 @@ def test_the_lattice_loss_sees_a_faint_checkerboard_and_not_stripes():
     clean = lattice_loss(noise)
     assert lattice_loss(noise + cell / 8) > 5 * clean
     assert lattice_loss(noise + (place / 1.6).sin()[:, None]) < 1.5 * clean
+
+
+@pytest.mark.parametrize("method", ["spade", "clothes", "garment-vae"])
+def test_a_method_that_needs_labels_names_its_command(paintings, output, method):
+    with pytest.raises(UsageError, match="run streamer learn"):
+        train_style(paintings, output, {"method": method})
