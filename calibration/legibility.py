@@ -61,3 +61,7 @@ def tone_correlation(painted: Tensor, source: Tensor) -> Tensor:
     ours, theirs = (x - x.mean(2, keepdim=True) for x in (ours, theirs))
     spreads = (ours.square().mean(2) + 1e-4) * (theirs.square().mean(2) + 1e-4)
     return (ours * theirs).mean(2) * spreads.rsqrt()
+
+
+def tone_shortfall(painted: Tensor, source: Tensor, least: float) -> Tensor:
+    return (least - tone_correlation(painted, source)[:, 0]).relu().mean()

@@ -47,11 +47,7 @@ def _worn(chances: np.ndarray) -> np.ndarray:
     clothes, body, background = cv2.split(chances)
     count, shapes = cv2.connectedComponents((background < 0.6).astype(np.uint8))
     alive = np.bincount(shapes[body > 0.7], minlength=count) >= LEAST_BODY_PIXELS
-    return (
-        clothes * (np.isin(shapes, np.flatnonzero(alive)) | (shapes == 0))
-        if alive.any()
-        else clothes
-    )
+    return clothes * (alive[shapes.astype(int)] | (shapes == 0)) if alive.any() else clothes
 
 
 class ClothesFinder(Finder):

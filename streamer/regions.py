@@ -71,6 +71,13 @@ class _MaskFilm:
         return self._mask()
 
 
+def _warn_if_stretched(mask: np.ndarray, layout: Layout) -> None:
+    rows, columns = mask.shape
+    if abs(math.log(columns / rows * layout.height / layout.width)) > 0.02:
+        sizes = columns, rows, layout.width, layout.height
+        log.warning("the mask is stretched from %dx%d to %dx%d", *sizes)
+
+
 @dataclass(frozen=True)
 class Region:
     """People, all but people, clothes, or the white part of a mask file."""
@@ -91,14 +98,13 @@ class Region:
             return lambda planes, motion, _: 1 - find(planes, motion)
         with explained(f"cannot read {self.file}"):
             still = read_mask(self.file) if is_still(self.file) else None
-        mask_at = _MaskFilm(self.file).at if still is None else lambda _: still
-        rows, columns = mask_at(0).shape
-        if abs(math.log(columns / rows * layout.height / layout.width)) > 0.02:
-            sizes = columns, rows, layout.width, layout.height
-            log.warning("the mask is stretched from %dx%d to %dx%d", *sizes)
-        if still is not None:  # once, as it may be far larger than the frame
-            still = resized(still, (layout.height, layout.width))
-        return lambda planes, _, seconds: feathered(mask_at(seconds), planes, layout)
+        if still is None:
+            film = _MaskFilm(self.file)
+            _warn_if_stretched(film.at(0), layout)
+            return lambda planes, _, seconds: feathered(film.at(seconds), planes, layout)
+        _warn_if_stretched(still, layout)
+        fitted = resized(still, (layout.height, layout.width))
+        return lambda planes, *_: feathered(fitted, planes, layout)
 
 
 def find_region(only: str | Path | None, *, two_styles: bool = False) -> Region | None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from calibration.hardware import mixed_precision
-from calibration.legibility import tone_correlation
+from calibration.legibility import tone_shortfall
 from calibration.losses import palette_loss
 from calibration.methods.adain import AnyStyleMethod
 from calibration.methods.method import Method, Student
@@ -37,7 +37,7 @@ def coloured(painted: Tensor, photos: Tensor, paintings: Tensor) -> Losses:
         painted = painted.float()
         return tidy(painted) | {
             "palette": palette_loss(painted, paintings, len(paintings)),
-            "tone": (TONE - tone_correlation(painted, photos)[:, 0]).relu().mean(),
+            "tone": tone_shortfall(painted, photos, TONE),
         }
 
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from calibration.crops import window
-from calibration.legibility import tone_correlation
+from calibration.legibility import tone_shortfall
 from calibration.losses import MotifLoss, TextureLoss, palette_loss
 from calibration.objective import JITTER, Losses
 from calibration.perceptual import mean_of
@@ -20,8 +20,7 @@ LAYERS = ("relu2_2", "relu3_3", "relu4_1")
 
 def guided(made: Tensor, sources: Tensor) -> Losses:
     sources = sources.repeat(len(made) // len(sources), 1, 1, 1)
-    tone = (LEAST_TONE - tone_correlation(made, sources)[:, 0]).relu().mean()
-    return {"tone": tone, "lattice": lattice_loss(made)}
+    return {"tone": tone_shortfall(made, sources, LEAST_TONE), "lattice": lattice_loss(made)}
 
 
 class CollectionLikeness:
