@@ -9,7 +9,7 @@ from pathlib import Path
 from calibration.data import read_collection, read_paintings, read_photos
 from calibration.hardware import training_device
 from calibration.methods.method import Materials
-from calibration.pack import pack
+from calibration.pack import pack, pack_dino
 from calibration.recipe import read_recipe
 from calibration.run import train
 from calibration.trainer import Trainer
@@ -22,6 +22,8 @@ def _run(arguments: argparse.Namespace) -> None:
     recipe, stem = read_recipe(arguments.recipe), arguments.recipe.stem
     if arguments.action == "pack":
         pack(recipe, arguments.paintings, arguments.photos, arguments.vgg, arguments.out)
+        if recipe.needs_dino:
+            pack_dino(arguments.dino, arguments.out)
         return
     materials = Materials(
         recipe,
@@ -31,6 +33,7 @@ def _run(arguments: argparse.Namespace) -> None:
         collection=list(read_collection(arguments.paintings, recipe).values()),
         start=read_styles(arguments.start) if arguments.start else [],
         vgg_file=arguments.vgg,
+        dino_file=arguments.dino,
     )
     arguments.out.mkdir(parents=True, exist_ok=True)
     trainer = Trainer(materials)
@@ -60,6 +63,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, required=True, help="a checkpoint here is continued")
     parser.add_argument("--start", type=Path, help="a style file whose weights to start from")
     parser.add_argument("--vgg", type=Path, help="VGG16 weights; default: from Hugging Face")
+    parser.add_argument("--dino", type=Path, help="DINOv2-small's, likewise")
     parser.add_argument("--minutes", type=float, default=math.inf, help="stop early and save")
     try:
         _run(parser.parse_args())

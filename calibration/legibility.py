@@ -6,8 +6,46 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.dino import PATCH, Dino
 from calibration.hardware import constant
 from calibration.regions import opponents
+
+SUBJECT_SCALE = 0.8  # DINOv2 sees the crop at this share of its size
+SUBJECT_TARGET = 0.65  # a cosine; asking for more gives a tinted photograph
+FREE_LIGHTNESS = 0.03  # how far skin's luma, from 0 to 1, may move at no cost
+OWN_HUE = 0.5  # the share of skin's chroma that is the sitter's; the rest is the style's
+
+
+def subject_loss(painted: Tensor, source: Tensor, dino: Dino) -> Tensor:
+    """How far DINOv2's features fall short of the source's, where it attends in the source.
+
+    Both pictures are [N, 3, H, W] in 0..1.
+    """
+    size = [round(side * SUBJECT_SCALE / PATCH) * PATCH for side in source.shape[2:]]
+    (ours, _), (theirs, attention) = (
+        dino(F.interpolate(x, size, mode="bilinear", antialias=True)) for x in (painted, source)
+    )
+    shortfall = (SUBJECT_TARGET - F.cosine_similarity(ours, theirs, 2)).relu()
+    return (attention * shortfall).sum(1).mean()
+
+
+def complexion_loss(
+    painted: Tensor, source: Tensor, skin: Tensor, colour: Sequence[int] | None
+) -> Tensor:
+    """Skin keeps its lightness and, if the style has a skin `colour`, a hue near its own.
+
+    Pictures are [N, 3, H, W] in 0..1, and `skin` is [N, 1, H/2, W/2]. They are compared in cells
+    of 8 pixels, so that strokes are free.
+    """
+    ours, theirs = (opponents(F.avg_pool2d(x, 8)) for x in (painted, source))
+    error = ((ours - theirs)[:, :1].abs() - FREE_LIGHTNESS).relu()
+    if colour:
+        usual = opponents(constant(tuple(colour), skin.device).view(1, 3, 1, 1) / 255)
+        # Darker skin has the same hue, with less chroma.
+        shaded = usual[:, 1:] * (theirs[:, :1] / usual[:, :1]).clamp(0.4, 1)
+        wanted = shaded.lerp(theirs[:, 1:], OWN_HUE)
+        error = error + (ours[:, 1:] - wanted).abs().sum(1, keepdim=True)
+    return (F.avg_pool2d(skin, 4) * error).mean()
 
 
 def blotch_loss(painted: Tensor, skin: Tensor, colour: Sequence[int] | None) -> Tensor:

@@ -5,7 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from calibration.crops import window
-from calibration.legibility import blotch_loss, content_loss, structure_losses, tone_correlation
+from calibration.dino import Dino
+from calibration.legibility import (
+    blotch_loss,
+    complexion_loss,
+    content_loss,
+    structure_losses,
+    subject_loss,
+    tone_correlation,
+)
 from calibration.recipe import Recipe, StyleRecipe
 from calibration.regions import find_detail, find_skin, shaded
 from calibration.scenes import Batch
@@ -25,6 +33,8 @@ CONTENT_LAYER, LAST_FAR_LAYER = "relu3_1", "relu4_1"
 WEIGHTS = {
     "palette": 2.0,
     "blotch": 10.0,
+    "complexion": 0.0,
+    "subject": 0.0,
     "content": 0.18,
     "structure": 0.4,
     "face": 1.6,
@@ -52,10 +62,12 @@ def judged_corner(random: np.random.Generator) -> tuple[int, int]:
 class PainterObjective(nn.Module):
     """A subclass adds the likeness."""
 
-    def __init__(self, recipe: Recipe, style: StyleRecipe, vgg: Vgg) -> None:
+    def __init__(self, recipe: Recipe, style: StyleRecipe, vgg: Vgg, dino: Dino | None) -> None:
+        """Without `dino`, there is no subject loss."""
         super().__init__()
         self._recipe, self._style, self._side = recipe, style, judged_side(recipe)
         self._vgg = vgg.forward  # not a submodule: it is shared, and not for checkpoints
+        self._dino = dino
 
     def _far_features(self, pictures: Tensor, last: str = LAST_FAR_LAYER) -> Features:
         """Half size gives the shapes at a quarter of the cost."""
@@ -75,6 +87,7 @@ class PainterObjective(nn.Module):
             "structure": structure,
             "face": face,
             "blotch": blotch_loss(painted, skin, self._style.skin),
+            "complexion": complexion_loss(painted, source, skin, self._style.skin),
             "tone": (TONE_TARGET - correlation[:, 0]).relu().mean(),
             "hue": 1 - correlation[:, 1:].mean(),
         }
@@ -109,6 +122,9 @@ class PainterObjective(nn.Module):
         )
         losses, own = self._likeness(painted, far, paintings, random)
         losses |= self._legibility(painted, far, source, seen_skin)
+        if self._dino:
+            unshaded = window(photos, top, left, self._side)
+            losses["subject"] = subject_loss(painted, unshaded, self._dino)
         losses["lattice"] = lattice_loss(painted)
         if taught is not None:
             losses["imitation"] = F.l1_loss(F.avg_pool2d(painted, 2), F.avg_pool2d(source, 2))

@@ -7,6 +7,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from calibration.data import read_collection, read_photos
+from calibration.dino import read_dino_weights
 from calibration.recipe import Recipe
 from calibration.vgg import TRAINING_STAGES, read_vgg_weights
 
@@ -33,3 +34,8 @@ def pack(recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, folder
         for name, weight in read_vgg_weights(vgg, stages=TRAINING_STAGES).items()
     }
     save_file(weights, folder / "vgg16.safetensors")
+
+
+def pack_dino(dino: Path | None, folder: Path) -> None:
+    weights = {name: weight.half() for name, weight in read_dino_weights(dino).items()}
+    save_file(weights, folder / "dinov2.safetensors")

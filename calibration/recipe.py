@@ -63,6 +63,10 @@ class Recipe:
     def group(self) -> int:
         return self.batch // self.groups
 
+    @property
+    def needs_dino(self) -> bool:
+        return any(style.weights.get("subject") for style in self.styles)
+
 
 def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     both = {

@@ -69,15 +69,15 @@ class Scenes:
         self.device, segmenter = device, load_segmenter()
         if set(portraits) - {Path(name).stem for name in photos}:
             log.warning("some of the recipe's portraits are not among the photographs")
-        scenes, sitters = [], []
+        scenes, sitters = list[np.ndarray](), list[np.ndarray]()
         for name, photo in photos.items():
             named = Path(name).stem in portraits
             people = _people(photo, segmenter, named) if named or not portraits else None
             mask = np.zeros_like(photo[..., 0]) if people is None else people
             tiles = squares(np.dstack([photo, mask]), PHOTO_SHORT_SIDE)
-            scenes += tiles
-            sitters += [tile for tile in tiles if tile[..., 3].mean() > 20]
-        self._scenes = Tiles(scenes, device)
+            for tile in tiles:
+                (sitters if tile[..., 3].mean() > 20 else scenes).append(tile)
+        self._scenes = Tiles(scenes or sitters, device)
         self._sitters = Tiles(sitters, device) if sitters else None
 
     def draw(self, count: int, side: int) -> Batch:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from calibration import objective
 from calibration.critics import StrokeCritic
 from calibration.crops import painting_crops, random_window
+from calibration.dino import Dino
 from calibration.losses import MotifLoss, TextureLoss, palette_loss
 from calibration.objective import Features, Lesson, Losses, PainterObjective
 from calibration.recipe import Recipe, StyleRecipe
@@ -29,12 +30,13 @@ class TextureObjective(PainterObjective):
         recipe: Recipe,
         style: StyleRecipe,
         vgg: Vgg,
+        dino: Dino | None,
         samples: Tensor,
         *,
         any_painting: bool = False,
     ) -> None:
         """`samples` are crops of the size that is judged, so that VGG's border effects match."""
-        super().__init__(recipe, style, vgg)
+        super().__init__(recipe, style, vgg, dino)
         self._any_painting = any_painting
         features = self._features(samples, self._far_features(samples), np.random.default_rng(0))
         self.textures = nn.ModuleDict(

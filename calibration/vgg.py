@@ -16,6 +16,7 @@ from engines.errors import StreamerError, UsageError
 from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggEncoder
 
 REPOSITORIES = {VGG16: "timm/vgg16.tv_in1k", VGG19: "timm/vgg19.tv_in1k"}
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 RAREST = 0.1  # of the mean power: a channel that seldom fires is not magnified beyond this
 TRAINING_STAGES = 4  # the real-time styles' losses go no deeper
 
@@ -80,8 +81,8 @@ class Vgg(nn.Module):
                 conv.load_state_dict(state)
                 stage.append(nn.Sequential(conv, nn.ReLU(inplace=True)))
             self.stages.append(stage)
-        self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
-        self.deviation = nn.Buffer(torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+        self.mean = nn.Buffer(torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
+        self.deviation = nn.Buffer(torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1))
         self.requires_grad_(False)
         self.to(device, fast_dtype(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -11,7 +11,8 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from calibration.legibility import structure_losses
+from calibration.dino import POSITIONS, Dino
+from calibration.legibility import complexion_loss, structure_losses, subject_loss
 from calibration.losses import TextureLoss, palette_loss
 from calibration.methods.method import Materials
 from calibration.recipe import read_recipe
@@ -103,3 +104,41 @@ def test_a_newer_style_file_says_so(tmp_path):
     save_file({"vector": torch.zeros(1)}, tmp_path / "new", {"format_version": "99"})
     with pytest.raises(UsageError, match="newer"):
         read_styles(tmp_path / "new")
+
+
+def random_dino_weights(width=64):
+    random = torch.Generator().manual_seed(0)
+    block = "encoder.layer.0"
+    layers = {"embeddings.patch_embeddings.projection": (width, 3, 14, 14)}
+    layers |= {
+        f"{block}.attention.attention.{n}": (width, width) for n in ("query", "key", "value")
+    }
+    layers |= {
+        f"{block}.{n}": (width, width) for n in ("attention.output.dense", "mlp.fc1", "mlp.fc2")
+    }
+    layers |= dict.fromkeys([f"{block}.norm1", f"{block}.norm2", "layernorm"], (width,))
+    shapes = {f"{name}.weight": shape for name, shape in layers.items()}
+    shapes |= {f"{block}.layer_scale{n}.lambda1": (width,) for n in (1, 2)}
+    shapes |= {"embeddings.cls_token": (1, 1, width), POSITIONS: (1, 17, width)}
+    weights = {name: torch.randn(shape, generator=random) / 8 for name, shape in shapes.items()}
+    return weights | {f"{name}.bias": torch.zeros(width) for name in layers}
+
+
+def test_the_subject_loss_is_free_for_the_source_and_leads_back_to_it():
+    dino = Dino(random_dino_weights(), torch.device("cpu"))
+    photo, other = (to_batch([scene(shift, 96, 96)]) / 255 for shift in (0, 40))
+    assert subject_loss(photo, photo, dino) == 0
+    (before := subject_loss(other.requires_grad_(), photo, dino)).backward()
+    assert subject_loss(other - 0.05 * other.grad.sign(), photo, dino) < 0.8 * before
+
+
+@pytest.mark.parametrize("tone", [(90, 55, 40), (235, 195, 175)])
+def test_skin_may_have_strokes_but_not_another_lightness_or_hue(tone):
+    source = (torch.tensor(tone) / 255).view(1, 3, 1, 1).expand(1, 3, 32, 32)
+
+    def loss(painted):
+        return complexion_loss(painted, source, torch.ones(1, 1, 16, 16), (230, 185, 150))
+
+    stroked = source + 0.1 * (-1) ** torch.arange(32)
+    green, grey = source[:, [1, 0, 2]], source.mean(1, keepdim=True).expand_as(source)
+    assert loss(stroked) < min(map(loss, (source + 0.15, source - 0.15, green, grey))) / 2

@@ -109,7 +109,12 @@ class Adain(AnyStyleMethod):
         super().__init__(materials)
         samples = self._paintings.draw(TARGET_CROPS, judged_side(self.recipe))
         self.objectives["any"] = TextureObjective(
-            self.recipe, self.recipe.styles[0], materials.vgg, samples, any_painting=True
+            self.recipe,
+            self.recipe.styles[0],
+            materials.vgg,
+            materials.dino,
+            samples,
+            any_painting=True,
         )
 
     def _first_student(self) -> Student:

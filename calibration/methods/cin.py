@@ -22,7 +22,9 @@ class Cin(Method):
     def _objective(self, style: StyleRecipe) -> PainterObjective:
         painting, side = self._paintings[style.name], judged_side(self.recipe)
         samples = painting_crops(painting, TARGET_CROPS, side, style.tilt)
-        return TextureObjective(self.recipe, style, self.materials.vgg, samples)
+        return TextureObjective(
+            self.recipe, style, self.materials.vgg, self.materials.dino, samples
+        )
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         paint, painting = self.student.painter(style.name), self._paintings[style.name]

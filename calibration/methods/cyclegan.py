@@ -107,7 +107,7 @@ class CycleGan(PaperCycleGan):
         super().__init__(materials)
         samples = self._paintings(2 * TARGET_CROPS, judged_side(self.recipe))
         self._likeness = TextureObjective(
-            self.recipe, self.recipe.styles[0], materials.vgg, samples
+            self.recipe, self.recipe.styles[0], materials.vgg, materials.dino, samples
         )
         self.objectives["likeness"] = self._likeness
 

@@ -33,7 +33,12 @@ class Distillation(Method):
         )
         samples = window(samples, 0, 0, judged_side(self.recipe))
         self.objectives["teacher"] = TextureObjective(
-            self.recipe, self.recipe.styles[0], materials.vgg, samples, any_painting=True
+            self.recipe,
+            self.recipe.styles[0],
+            materials.vgg,
+            materials.dino,
+            samples,
+            any_painting=True,
         )
 
     def _taught(self, batch: Batch) -> Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from calibration.crops import Tiles, squares
 from calibration.data import PHOTO_SHORT_SIDE
+from calibration.dino import Dino, read_dino_weights
 from calibration.hardware import mixed_precision
 from calibration.objective import Lesson
 from calibration.ranges import calibrated
@@ -40,6 +41,7 @@ class Materials:
     teacher: Style | None = None
     vgg_file: Path | None = None
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # by the name of the photograph
+    dino_file: Path | None = None
 
     @cached_property
     def scenes(self) -> Scenes:
@@ -48,6 +50,12 @@ class Materials:
     @cached_property
     def vgg(self) -> Vgg:
         return Vgg(read_vgg_weights(self.vgg_file, self.recipe.vgg19), self.device)
+
+    @cached_property
+    def dino(self) -> Dino | None:
+        if not self.recipe.needs_dino:
+            return None
+        return Dino(read_dino_weights(self.dino_file), self.device)
 
     @cached_property
     def _photo_tiles(self) -> Tiles:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from calibration import objective
 from calibration.critics import MarkovianCritic
 from calibration.crops import painting_crops
+from calibration.dino import Dino
 from calibration.losses import palette_loss
 from calibration.methods.cin import Cin
 from calibration.objective import Features, Lesson, PainterObjective
@@ -21,11 +22,12 @@ class MarkovianObjective(PainterObjective):
         recipe: Recipe,
         style: StyleRecipe,
         vgg: Vgg,
+        dino: Dino | None,
         painting: Tensor,
         layer: str = "relu3_1",
         patch: int = 8,
     ) -> None:
-        super().__init__(recipe, style, vgg)
+        super().__init__(recipe, style, vgg, dino)
         self._layer = layer
         sample = vgg(painting_crops(painting, 8, self._side, style.tilt), layer)[layer]
         self.critics = nn.ModuleDict(
@@ -59,5 +61,10 @@ class Mgan(Cin):
     def _objective(self, style: StyleRecipe) -> PainterObjective:
         painting = self._paintings[style.name]
         return MarkovianObjective(
-            self.recipe, style, self.materials.vgg, painting, **self.recipe.critic
+            self.recipe,
+            style,
+            self.materials.vgg,
+            self.materials.dino,
+            painting,
+            **self.recipe.critic,
         )
