@@ -5,7 +5,7 @@ import json
 import time
 from pathlib import Path
 
-from streamer.cli import main
+from streamer.__main__ import main
 from streamer.media.frames import Frame
 from streamer.media.segments import SegmentWriter
 

@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import nn
 
 from engines.errors import UsageError
-from engines.files import check_format_version, write_whole
+from engines.files import MALFORMED, check_format_version, write_whole
 
 FORMAT_VERSION = 1
 
@@ -44,6 +44,13 @@ def load_checkpoint(path: Path, model: nn.Module) -> Progress:
             metadata = file.metadata() or {}
             check_format_version(path, metadata, FORMAT_VERSION)
             model.load_state_dict({name: file.get_tensor(name) for name in file.offset_keys()})
-        return Progress(int(metadata["step"]), float(metadata.get("seconds", 0)))
-    except (SafetensorError, KeyError, RuntimeError) as error:
-        raise UsageError(f"{path} is not a checkpoint of this recipe") from error
+        progress = Progress(int(metadata["step"]), float(metadata.get("seconds", 0)))
+    except UsageError:
+        raise
+    except (SafetensorError, *MALFORMED) as error:
+        raise UsageError(
+            f"{path} is damaged, or not a checkpoint of this recipe: delete it to start afresh"
+        ) from error
+    if not all(tensor.isfinite().all() for tensor in model.parameters()):
+        raise UsageError(f"{path} holds NaN or infinity: delete it to start afresh")
+    return progress

@@ -1,7 +1,7 @@
 """The photographs and paintings that training reads."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from calibration.recipe import Recipe, StyleRecipe
 from engines.errors import StreamerError, UsageError
 from engines.pictures import pictures_in, read_opaque, with_short_side
+from engines.style_images import read_style_image
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +27,17 @@ def shrunk(picture: np.ndarray, short_side: int) -> np.ndarray:
     )
 
 
-def read_pictures(paths: Iterable[Path], short_side: int, what: str) -> dict[Path, np.ndarray]:
+def read_pictures(
+    paths: Iterable[Path],
+    short_side: int,
+    what: str,
+    read: Callable[[Path, int], Image.Image] = read_opaque,
+) -> dict[Path, np.ndarray]:
     """Those that can be read, no larger than `short_side`."""
     pictures, skipped = {}, []
     for path in paths:
         try:
-            picture = read_opaque(path, short_side)
+            picture = read(path, short_side)
         except (StreamerError, OSError):
             skipped.append(path.name)
             continue
@@ -55,7 +61,9 @@ def read_collection(folder: Path, recipe: Recipe) -> Pictures:
         {path for pattern in patterns for path in folder.glob(pattern)}
         for patterns in (recipe.collection, recipe.held_out)
     )
-    paintings = read_pictures(sorted(chosen - left_out), COLLECTION_SHORT_SIDE, "the collection")
+    paintings = read_pictures(
+        sorted(chosen - left_out), COLLECTION_SHORT_SIDE, "the collection", read_style_image
+    )
     return {path.relative_to(folder).as_posix(): picture for path, picture in paintings.items()}
 
 
@@ -71,4 +79,6 @@ def prepared(picture: Image.Image, style: StyleRecipe) -> np.ndarray:
 
 def read_paintings(folder: Path, recipe: Recipe) -> Pictures:
     with_one = [style for style in recipe.styles if style.painting]
-    return {style.name: prepared(read_opaque(folder / style.painting), style) for style in with_one}
+    return {
+        style.name: prepared(read_style_image(folder / style.painting), style) for style in with_one
+    }

@@ -26,6 +26,7 @@ class Motion:
     grain: np.ndarray  # 1×C×h×w, margin included
     cut: bool  # nothing of the past applies
     turn: Turn = ALONE
+    age: int = 0  # of the grain, in frames
 
 
 def _channels_first(picture: np.ndarray) -> np.ndarray:
@@ -89,6 +90,11 @@ class Analyser:
         self._runs.end()  # the last paint had other grain
         return replace(motion, grain=grain, turn=ALONE)
 
+    def restore(self, motion: Motion, grain: np.ndarray, age: int) -> Motion:
+        """Give the last frame the grain that it had in an earlier run, to go on as that did."""
+        self._grain.age = age
+        return replace(self.settle(motion, 1, grain), age=age)
+
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         if picture.ndim == 3:
             picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
@@ -131,4 +137,6 @@ class Analyser:
         border = MARGIN // GRAIN_CELL
         padded = cv2.copyMakeBorder(in_cells, border, border, border, border, cv2.BORDER_REPLICATE)
         grain = _channels_first(self._grain.move(padded))
-        return Motion(_channels_first(flow) * self._to_graph_units, grain, cut=False)
+        return Motion(
+            _channels_first(flow) * self._to_graph_units, grain, False, age=self._grain.age
+        )

@@ -5,19 +5,20 @@ import json
 import logging
 import os
 import re
-import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from io import BytesIO
 from pathlib import Path
+from typing import Literal, get_args
 
 from engines.errors import UsageError
-from engines.files import write_whole
+from engines.files import read_sealed, write_sealed
 
 log = logging.getLogger(__name__)
 
 USUAL_LIMIT_MB = 2000
+Kind = Literal["engine", "model", "kernels", "timings"]
+KINDS = get_args(Kind)
 
 
 @dataclass(frozen=True)
@@ -41,21 +42,19 @@ def _code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def entry_path(*key: object, suffix: str = ".engine") -> Path:
+def entry_path(*key: object, kind: Kind = "engine") -> Path:
     digest = hashlib.sha256(repr((_code_digest(), *key)).encode()).hexdigest()
-    return cache_folder() / f"{digest[:32]}{suffix}"
+    return cache_folder() / f"{digest[:32]}.{kind}"
 
 
 def read_entry(path: Path) -> Entry | None:
-    """None if it is missing or damaged; a zip file's checksums tell which are."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            entry = Entry(archive.read("built"), json.loads(archive.read("check"))["psnr_db"])
-    except (OSError, zipfile.BadZipFile, KeyError):
+    """None if it is missing or damaged."""
+    if (content := read_sealed(path)) is None:
         return None
+    check, _, built = content.partition(b"\n")
     with suppress(OSError):  # a cache that cannot be written can still be read
         os.utime(path)
-    return entry
+    return Entry(built, json.loads(check))
 
 
 def _limit_bytes() -> float:
@@ -69,7 +68,7 @@ def _trim(newest: Path) -> None:
     """Those used longest ago go first. The folder may hold a user's own files too."""
     entries = []
     for path in newest.parent.iterdir():
-        if re.fullmatch(r"[0-9a-f]{32}\.(engine|model)", path.name):
+        if re.fullmatch(rf"[0-9a-f]{{32}}\.({'|'.join(KINDS)})", path.name):
             with suppress(OSError):  # another run may be trimming as well
                 entries.append(
                     (path == newest, (found := path.stat()).st_mtime, found.st_size, path)
@@ -82,13 +81,9 @@ def _trim(newest: Path) -> None:
 
 
 def write_entry(path: Path, entry: Entry) -> None:
-    content = BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("built", entry.built)
-        archive.writestr("check", json.dumps({"psnr_db": entry.psnr_db}))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content.getvalue())
+        write_sealed(path, json.dumps(entry.psnr_db).encode() + b"\n" + entry.built)
         _trim(path)
     except OSError as error:
         _complain_once(path.parent, error.strerror)

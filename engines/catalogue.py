@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 from engines.encoding import style_of
 from engines.errors import UsageError
-from engines.pictures import is_picture, picture_suffixes, read_opaque
+from engines.pictures import is_picture, picture_suffixes
 from engines.style import (
     CHECKPOINT_SUFFIXES,
     NO_PAINTING,
@@ -21,6 +22,7 @@ from engines.style import (
     is_style_file,
     read_styles,
 )
+from engines.style_images import read_style_image
 
 DEFAULT_STYLE = "starry-night"
 BUILT_IN_FOLDER = Path(__file__).parent / "styles"
@@ -46,10 +48,11 @@ def any_painting_style() -> Style:
 def read_painting_style(source: Path | BytesIO, name: str, base: Style | None = None) -> Style:
     base = base or any_painting_style()
     try:
-        painting = read_opaque(source, base.network.painting_side)
-    except (OSError, ValueError, SyntaxError) as error:  # all three are Pillow's, for a bad file
+        painting = read_style_image(source, base.network.painting_side)
+    except OSError as error:
         raise UsageError(f"the painting '{name}' is not a picture, or is damaged") from error
-    return style_of(painting, name, base)
+    files = (*base.files, source) if isinstance(source, Path) else base.files
+    return replace(style_of(painting, name, base), files=files)
 
 
 def existing_file(text: str) -> Path | None:
@@ -133,6 +136,7 @@ def blend(styles: Sequence[Style], shares: Sequence[float]) -> Style:
         credit="; ".join(style.credit for style in styles if style.credit),
         network=first.network.covering([style.network.int8_ranges for style in styles]),
         vector=vector,
+        files=tuple(file for style in styles for file in style.files),
     )
 
 

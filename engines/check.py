@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from engines.errors import EngineError
 from engines.layout import Layout
-from engines.ports import for_reuse
+from engines.ports import check_finite, for_reuse
 from engines.probe import extreme_inputs, probe_inputs
 from engines.runtimes import Stream
 from engines.runtimes.reference import TorchRuntime
@@ -29,7 +28,5 @@ def check_stream(stream: Stream, style: Style, layout: Layout, *, extremes: bool
     frames += [for_reuse(frames[-1])] * layout.reuses
     pairs = zip(stream.paint_all(frames), reference.paint_all(frames), strict=True)
     worst = min(psnr_db(*pair) for pair in pairs)
-    # Bytes cannot show a NaN, but the state keeps one for ever.
-    if not all(np.isfinite(array).all() for array in stream.state().values()):
-        raise EngineError("it gives NaN or infinity")
+    check_finite(stream.state().values())
     return worst

@@ -1,5 +1,7 @@
 """Errors whose message is one line, fit to show to a user."""
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 class StreamerError(Exception):
     """The job failed."""

@@ -2,9 +2,13 @@
 
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
 from engines.errors import UsageError
+
+# What Python raises when stored values are not of the expected kind.
+MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RuntimeError)
 
 
 def check_format_version(path: Path, metadata: dict[str, str], newest_known: int) -> None:
@@ -17,6 +21,25 @@ def write_whole(path: Path, content: bytes) -> None:
         draft = Path(folder, "draft")
         draft.write_bytes(content)
         publish(draft, path)
+
+
+def _seal(content: bytes) -> bytes:
+    return b"\ncrc32 %08x\n" % zlib.crc32(content)
+
+
+def write_sealed(path: Path, content: bytes) -> None:
+    """With a checksum at the end, so that no parser ever meets a damaged file."""
+    write_whole(path, content + _seal(content))
+
+
+def read_sealed(path: Path) -> bytes | None:
+    """What `write_sealed` wrote, or None if the file is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    content = stored[: -len(_seal(b""))]
+    return content if stored.endswith(_seal(content)) else None
 
 
 def publish(draft: Path, path: Path) -> None:

@@ -1,7 +1,5 @@
 """Grain: the noise from which a generator makes strokes where the picture is flat."""
 
-import zlib
-
 import cv2
 import numpy as np
 
@@ -68,7 +66,7 @@ class MovingGrain:
         self.reset()
 
     def reset(self) -> np.ndarray:
-        self._grain = self._first
+        self._grain, self.age = self._first, 0  # in frames
         return self._grain
 
     def settle(self, share: float, target: np.ndarray | None = None) -> np.ndarray:
@@ -84,10 +82,11 @@ class MovingGrain:
         # Stretching and resampling wear the grain out, so new grain is mixed in as they do.
         slopes = (cv2.Sobel(flow, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1))
         strain = np.add(*cv2.split(np.add(*map(np.abs, slopes))))
-        travel = np.minimum(cv2.magnitude(*cv2.split(flow)), 0.5)
+        travel = np.minimum(np.hypot(*cv2.split(flow)), 0.5)
         wear = cv2.blur(STRAIN_WEAR * strain + TRAVEL_WEAR * travel, (3, 3)).clip(0, 1)
-        # Seeded by the state, so that a job which is continued takes the same course.
-        random = np.random.default_rng(zlib.crc32(self._grain[0].tobytes() + flow[0].tobytes()))
+        # Seeded by a count. A seed made of the pixels would turn any rounding into other noise.
+        self.age += 1
+        random = np.random.default_rng(self.age)
         fresh = np.roll(self._first, random.integers(self._first.shape[:2]), (0, 1))
         fresh *= random.choice([-1, 1])  # or its mean would pile up
         kept, added = (cv2.merge([np.sqrt(share)] * GRAIN_CHANNELS) for share in (1 - wear, wear))

@@ -1,12 +1,13 @@
 """The frame graph's inputs and outputs, as every engine sees them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from engines.analysis import Motion
 from engines.colour import YuvCoding
-from engines.errors import UsageError
+from engines.errors import EngineError, UsageError
 from engines.layout import HISTORY_CHANNELS, STEP_CHANNELS, Layout
 from engines.style import Style
 
@@ -79,6 +80,12 @@ def blank_state(style: Style, layout: Layout) -> Arrays:
         "history": np.zeros((1, channels, *layout.canvas_size), np.float32),
         "statistics": np.zeros((layout.passes, *style.vector.shape), np.float32),
     }
+
+
+def check_finite(state: Iterable[np.ndarray]) -> None:
+    """Bytes cannot show a NaN, but the state keeps one for ever."""
+    if not all(np.isfinite(array).all() for array in state):
+        raise EngineError("the network gives NaN or infinity")
 
 
 def output_name(input_name: str) -> str:

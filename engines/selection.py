@@ -76,7 +76,8 @@ class Candidate:
         runtime = self.runtime
         device = None if runtime.portable else runtime.device
         made_by = self.name, runtime.library, device, runtime.precisions
-        return entry_path(self.style.network.digest, self.layout, self.precision, made_by)
+        ports = self.layout, self.style.vector.shape
+        return entry_path(self.style.network.digest, ports, self.precision, made_by)
 
     @contextmanager
     def _advising(self) -> Iterator[None]:

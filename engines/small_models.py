@@ -19,7 +19,7 @@ _loaded: dict[Path, Model] = {}
 
 def small_model(key: object, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
     """From a picture in bytes, H×W×3, to the network's output. Any thread may call it."""
-    path = entry_path(key, suffix=".model")
+    path = entry_path(key, kind="model")
     if path not in _loaded:
         _loaded[path] = _load(path, export, threads)
     return _loaded[path]

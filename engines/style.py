@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from engines.errors import UsageError
-from engines.files import check_format_version, write_whole
+from engines.files import MALFORMED, check_format_version, write_whole
 
 FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
@@ -21,6 +21,8 @@ CHECKPOINT_SUFFIXES = (".pth", ".pt", ".tar", ".model", ".ckpt", ".onnx", ".bin"
 NO_PAINTING = ""  # the name of the one style in a file whose network still needs a painting
 # The layers that read the picture and the grain are cheap, and their errors are amplified most.
 MIN_LOWERED_CHANNELS = 8
+LARGEST_STYLE_NUMBER = 1e6  # far above any trained vector's, and too small to overflow FP32
+PAINTING_SIDES = range(8, 4097)
 
 # For each convolution that may run in INT8: the lows, then the highs, of its input channels.
 Ranges = dict[str, list[list[float]]]
@@ -65,6 +67,7 @@ class Style:
     credit: str
     network: Network
     vector: np.ndarray
+    files: tuple[Path, ...] = ()  # that it was read from, which no output may replace
 
 
 def _stored(network: Network) -> dict[str, np.ndarray]:
@@ -96,6 +99,33 @@ def is_style_file(path: Path) -> bool:
         return path.suffix.lower() == SUFFIX
 
 
+def _ranges_fit(network: Network) -> bool:
+    def fits(layer: str, ranges: object) -> bool:
+        bounds, weight = np.array(ranges, np.float64), network.weights[f"{layer}.weight"]
+        return bounds.shape == (2, *weight.shape[1:2]) and abs(bounds).max() < 1e30
+
+    return all(fits(*item) for item in network.int8_ranges.items())
+
+
+def _fault_of(styles: Sequence[Style]) -> str | None:
+    """What is wrong with a file's styles, as far as can be told without making their network."""
+    if not styles:
+        return "it holds no style"
+    network = styles[0].network
+    if not all(np.isfinite(weight).all() for weight in network.weights.values()):
+        return "its weights hold NaN or infinity"
+    for style in styles:
+        if style.vector.dtype != np.float32 or style.vector.shape != styles[0].vector.shape:
+            return "its style vectors are not of one shape, in FP32"
+        if not np.abs(style.vector).max() < LARGEST_STYLE_NUMBER:
+            return "a style vector holds NaN or a huge number"
+        if not isinstance(style.credit, str):
+            return "a credit is not text"
+    if not isinstance(network.settings, dict) or network.painting_side not in (0, *PAINTING_SIDES):
+        return "its settings are not valid"
+    return None if _ranges_fit(network) else "its INT8 ranges do not fit its layers"
+
+
 def read_styles(path: Path) -> list[Style]:
     try:
         with safe_open(path, "np") as file:
@@ -115,8 +145,11 @@ def read_styles(path: Path) -> list[Style]:
             int(metadata.get("painting_side", 0)),
         )
         family = metadata["family"]
-        return [Style(name, family, credits[name], network, vectors[name]) for name in credits]
+        styles = [Style(n, family, credits[n], network, vectors[n], (path,)) for n in credits]
+        if fault := _fault_of(styles):
+            raise UsageError(f"{path} is damaged: {fault}")
+        return styles
     except UsageError:
         raise
-    except (SafetensorError, KeyError, ValueError, TypeError) as error:
+    except (SafetensorError, *MALFORMED) as error:
         raise UsageError(f"{path} is not a style file, or is damaged") from error

@@ -1,15 +1,12 @@
 """The `streamer` command."""
 
-import atexit
-import gc
 import json
 import logging
-import signal
 import sys
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -41,6 +38,7 @@ from streamer.options import (
     show_report,
 )
 from streamer.painting import Settings
+from streamer.piping import PIPE
 from streamer.progress import progress_bar
 from streamer.sizes import parse_size
 from streamer.textures import paint_texture
@@ -102,8 +100,8 @@ def stylize(
     as_json: Json = False,
 ) -> None:
     """Paint a video, a picture, or a folder of them."""
-    if as_json and output == jobs.PIPE:
-        raise UsageError(f"--json and {jobs.PIPE} cannot share stdout")
+    if as_json and output == PIPE:
+        raise UsageError(f"--json and {PIPE} cannot share stdout")
     with progress_bar() as progress:
         report = jobs.stylize(
             source,
@@ -200,20 +198,19 @@ for _function in (
 app.add_typer(tool_commands.learn, name="learn")
 
 
-def _stop(message: str, status: int) -> NoReturn:
-    print(*without_secrets(message).splitlines(), file=sys.stderr)
-    sys.exit(status)
+def _failed(message: str, status: int) -> int:
+    print("error:", *without_secrets(message).splitlines(), file=sys.stderr)
+    return status
 
 
-def main() -> None:
+def run() -> int:
+    """Run the command line, and return the exit status."""
     logging.basicConfig(format="%(message)s")
     if sys.stderr.isatty():
         logging.getLogger("engines").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` keeps the partial file too
-    atexit.register(gc.freeze)  # spares the last collection, which is much of a short job
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False))
+        return app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False) or 0
     except typer.TyperException as error:
-        _stop(f"error: {error.format_message()} (see --help)", 2)
+        return _failed(f"{error.format_message()} (see --help)", 2)
     except StreamerError as error:
-        _stop(f"error: {error}", 2 if isinstance(error, UsageError) else 1)
+        return _failed(str(error), 2 if isinstance(error, UsageError) else 1)

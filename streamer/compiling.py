@@ -9,8 +9,8 @@ from engines.files import write_whole
 from engines.layout import Pixels
 from engines.selection import Candidate, Choice, first_that_works
 from engines.style import Style
-from streamer.destination import check_free
 from streamer.failures import explained
+from streamer.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def compile_engine(
     style: Style, frame: tuple[int, int, Pixels], choice: Choice, onnx: Path | None, overwrite: bool
 ) -> Compiled:
     if onnx:
-        check_free(onnx, overwrite)
+        Inputs(*style.files).check_output(onnx, overwrite)
     if style.network.painting_side:
         encoder_of(style)
     built = first_that_works(_build, style, frame, choice)

@@ -18,11 +18,12 @@ from engines.layout import check_size
 from engines.learned import SPADE, learned_style
 from engines.networks import load_network
 from engines.networks.generator import Generator
-from engines.pictures import open_picture, read_opaque
+from engines.pictures import decoding, open_picture, read_opaque
 from engines.style import Style
 from engines.tensors import to_batch, to_pictures
 from streamer.destination import Destination
 from streamer.failures import explained
+from streamer.inputs import Inputs
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 
 AREA = 448 * 288  # at which it paints, whatever the sketch's size
@@ -48,7 +49,7 @@ def _ragged(labels: np.ndarray, grain: torch.Tensor) -> np.ndarray:
 
 
 def read_sketch(source: Path | BytesIO) -> Image.Image:
-    with open_picture(source) as stored:
+    with open_picture(source) as stored, decoding():
         check_size(*stored.size)
         if stored.mode.startswith("I") and np.asarray(stored).max() <= 255:  # numbers, in 16 bits
             return Image.fromarray(np.asarray(stored).astype(np.uint8)).convert("RGB")
@@ -74,7 +75,7 @@ def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int =
 def doodle_jpeg(sketch: bytes) -> bytes:
     try:
         drawn = read_sketch(BytesIO(sketch))
-    except (OSError, ValueError, SyntaxError) as error:
+    except OSError as error:
         raise UsageError("the sketch is not a picture, or is damaged") from error
     write_still(paint_doodle(drawn), jpeg := BytesIO(), "JPEG")
     return jpeg.getvalue()
@@ -82,7 +83,7 @@ def doodle_jpeg(sketch: bytes) -> bytes:
 
 def doodle(sketch: Path, output: Path, reference: Path | None, seed: int, overwrite: bool) -> None:
     still_format = format_for(output, STILL_FORMATS, "a picture")
-    destination = Destination(output, [sketch, *filter(None, [reference])], overwrite)
+    destination = Destination(output, Inputs(sketch, reference), overwrite)
     with explained(f"cannot read {sketch}"):
         drawn = read_sketch(sketch)
     destination.save(

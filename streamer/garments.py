@@ -19,9 +19,11 @@ from engines.networks import load_network
 from engines.networks.garment_vae import CODE, GarmentVae
 from engines.pictures import read_opaque
 from engines.style import Style
+from engines.style_images import read_style_image
 from engines.tensors import to_batch
 from streamer.destination import Destination
 from streamer.failures import explained
+from streamer.inputs import Inputs
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.painting import Settings
 from streamer.still_job import Easel, paint_picture
@@ -38,7 +40,7 @@ class Codes:
     def of_reference(self, path: Path) -> np.ndarray:
         side = self._base.network.painting_side
         with explained(f"cannot read {path}"):
-            pixels = as_read(read_opaque(path, side), side)
+            pixels = as_read(read_style_image(path, side), side)
         return self._network.code(to_batch([pixels]) / 255)[0].numpy()
 
     def sampled(self, number: int) -> np.ndarray:
@@ -74,7 +76,7 @@ def paint_variations(
 ) -> None:
     """A sheet, with each sample's number on it."""
     still_format = format_for(output, STILL_FORMATS, "a sheet")
-    destination = Destination(output, [source], overwrite)
+    destination = Destination(output, Inputs(source, *settings.files), overwrite)
     with explained(f"cannot read {source} as a picture"):
         picture = read_opaque(source, TILE_SIDE)
     picture.thumbnail((TILE_SIDE, TILE_SIDE))

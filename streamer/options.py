@@ -12,11 +12,10 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from engines.errors import StreamerError
+from engines.errors import INTERRUPTED, StreamerError
 from engines.selection import AUTO, PRECISIONS, RUNTIMES
 from streamer.reports import Report
 
-INTERRUPTED = 130
 DEMO_CLIP = Path(__file__).parent / "live" / "demo.mp4"
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

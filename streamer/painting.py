@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from engines.analysis import Analyser, Motion
+from engines.bars import BarFinder, Bars, fill_bars, restore_bars
 from engines.catalogue import find_style
 from engines.colour import YuvCoding
 from engines.layout import Pixels
@@ -33,6 +34,12 @@ class Settings:
     @property
     def styles(self) -> list[Style]:
         return [self.style, self.background] if self.background else [self.style]
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the styles and the mask are read from."""
+        mask = self.region.file if self.region else None
+        return [*(file for style in self.styles for file in style.files), *filter(None, [mask])]
 
     @property
     def engines(self) -> tuple[object, ...]:
@@ -62,12 +69,15 @@ def find_settings(
 class Analysis:
     motion: Motion
     mask: np.ndarray | None
+    bars: Bars
+    planes: list[np.ndarray]  # what is to be painted: the frame, with its bars filled in
 
 
 class Painting:
     """Frames of one size, in order. `analyse` may run ahead of `paint`, on another thread.
 
-    Between two frames, `settings` may be replaced by any with the same engines and region.
+    Between two frames, `settings` may be replaced by any with the same engines, and with the same
+    region or none.
     """
 
     def __init__(
@@ -80,19 +90,28 @@ class Painting:
         self.analyser = Analyser(self.engine.layout)
         self._last_styles = settings.styles
         self._masker = settings.region and settings.region.start(self.engine.layout, coding)
+        self._black = 0 if coding.full_range else 16
+        self.bar_finder = BarFinder(self._black)
 
     def forget(self) -> None:
         self.analyser.forget()
+        self.bar_finder.bars = Bars()
 
     def analyse(self, planes: list[np.ndarray], seconds: float = 0) -> Analysis:
         smoothing = self.settings.controls.smoothing
         reusing = all(layout.reuses for layout in self._layouts) and smoothing >= REUSING_SMOOTHING
+        if not smoothing:
+            self.bar_finder.bars = Bars()
+        bars = self.bar_finder(planes)
+        filled = fill_bars(planes, bars, self._black) if any(bars) else planes
         motion = (
-            self.analyser(planes[0], may_reuse=reusing) if smoothing else self.analyser.forget()
+            self.analyser(filled[0], may_reuse=reusing) if smoothing else self.analyser.forget()
         )
-        return Analysis(motion, self._masker(planes, motion, seconds) if self._masker else None)
+        mask = self._masker(planes, motion, seconds) if self._masker else None
+        return Analysis(motion, mask if self.settings.region else None, bars, filled)
 
-    def _inputs(self, layer: int, planes: list[np.ndarray], motion: Motion) -> Arrays:
+    def _inputs(self, layer: int, analysis: Analysis) -> Arrays:
+        planes, motion = analysis.planes, analysis.motion
         style, controls = self.settings.styles[layer], self.settings.controls
         last, self._last_styles[layer] = self._last_styles[layer], style
         if last is not style:
@@ -103,18 +122,21 @@ class Painting:
         return for_reuse(inputs) if motion.turn.reuses else inputs
 
     def _finished(
-        self, layers: Iterable[list[np.ndarray]], source: list[np.ndarray], mask: np.ndarray | None
+        self, layers: Iterable[list[np.ndarray]], source: list[np.ndarray], analysis: Analysis
     ) -> list[np.ndarray]:
         inside, outside, *_ = (
             [new.reshape(old.shape) for new, old in zip(planes, source, strict=True)]
             for planes in (*layers, source)
         )
-        return inside if mask is None else composite(inside, outside, mask)
+        painted = inside if analysis.mask is None else composite(inside, outside, analysis.mask)
+        if any(analysis.bars):
+            restore_bars(source, painted, analysis.bars, self._black)
+        return painted
 
     def paint(self, planes: list[np.ndarray], analysis: Analysis) -> list[np.ndarray]:
         streams = enumerate(self._streams)
-        layers = [stream(self._inputs(n, planes, analysis.motion)) for n, stream in streams]
-        return self._finished(layers, planes, analysis.mask)
+        layers = [stream(self._inputs(n, analysis)) for n, stream in streams]
+        return self._finished(layers, planes, analysis)
 
     def paint_all(self, analysed: Iterable[tuple[Frame, Analysis]]) -> Iterator[Frame]:
         """Faster than `paint` on a GPU, which then works on several frames at once."""
@@ -129,13 +151,12 @@ class Painting:
                         return
                     for queue in (waiting, *queues):
                         queue.append(item)
-                frame, analysis = queues[layer].popleft()
-                yield self._inputs(layer, frame.planes, analysis.motion)
+                yield self._inputs(layer, queues[layer].popleft()[1])
 
         results = [stream.paint_all(inputs(n)) for n, stream in enumerate(self._streams)]
         for layers in zip(*results, strict=True):
             frame, analysis = waiting.popleft()
-            yield replace(frame, planes=self._finished(layers, frame.planes, analysis.mask))
+            yield replace(frame, planes=self._finished(layers, frame.planes, analysis))
 
 
 def start_rgb_painting(settings: Settings, width: int, height: int) -> Painting:

@@ -46,10 +46,14 @@ def read_mask(path: Path) -> np.ndarray:
 
 
 class _MaskFilm:
-    """Matched to the source by time. Its last frame holds."""
+    """Matched to the source by time, which may go back. Its last frame holds."""
 
     def __init__(self, path: Path) -> None:
-        self._masks = self._read(path)
+        self._path = path
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._masks, self._since = self._read(self._path), -math.inf
         self._until, self._mask = next(self._masks)
 
     def _read(self, path: Path) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
@@ -66,8 +70,11 @@ class _MaskFilm:
                 yield ends, partial(shares, frame)
 
     def at(self, seconds: float) -> np.ndarray:
+        if seconds < self._since:
+            self._rewind()
         while seconds >= self._until:
-            self._until, self._mask = next(self._masks, (math.inf, self._mask))
+            until, self._mask = next(self._masks, (math.inf, self._mask))
+            self._since, self._until = self._until, until
         return self._mask()
 
 

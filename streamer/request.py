@@ -4,10 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
+from engines.layout import nearest_brush
+from engines.style import Style
+from streamer.inputs import Inputs
 from streamer.painting import Settings
+from streamer.saved_work import digest, stamp
 from streamer.sizes import FrameSize
 
 Progress = Callable[[int, int | None], None]  # frames done, and the estimated total
+
+
+def _described(style: Style | None) -> str | None:
+    if style is None:
+        return None
+    return f"{style.name}, {digest((style.network.weights_digest, style.vector.tobytes()))[:8]}"
 
 
 @dataclass(frozen=True)
@@ -23,3 +33,26 @@ class Request:
     jobs: int  # parts of a video that are painted at once; 0 to choose
     overwrite: bool
     progress: Progress | None
+    inputs: Inputs
+
+    @property
+    def asked(self) -> dict[str, str]:
+        """The options that decide the result. The engine and the number of parts do not."""
+        settings, controls, region = self.settings, self.settings.controls, self.settings.region
+        options = {
+            "--style": _described(settings.style),
+            "--background-style": _described(settings.background),
+            "--only": region and (stamp([region.file]) if region.file else region.name),
+            "--strength": float(controls.strength),
+            "--smoothing": float(controls.smoothing),
+            "--keep-colors": bool(controls.keep_colors),
+            "--brush": round(nearest_brush(settings.choice.brush), 2),
+            "--quality": settings.choice.quality,
+            "--size": self.size,
+            "--start": float(self.start),
+            "--duration": self.duration and float(self.duration),
+            "--fps": self.rate,
+            "--codec": self.codec,
+            "--crf": self.crf,
+        }
+        return {name: "not given" if v is None else str(v) for name, v in options.items()}

@@ -1,7 +1,8 @@
 """Painting one still picture."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -10,23 +11,40 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
-from engines.errors import StreamerError
+from engines.errors import StreamerError, UsageError
 from engines.layout import BEST, check_size
-from engines.pictures import open_picture, read_picture
+from engines.pictures import decoding, open_picture
 from engines.runtimes import Engine
 from engines.selection import AUTO, REFERENCE
 from streamer.destination import Destination
 from streamer.failures import explained
-from streamer.media.stills import STILL_FORMATS, format_for, location_of, write_still
+from streamer.media.numbering import Numbering
+from streamer.media.stills import (
+    STILL_FORMATS,
+    format_for,
+    is_still,
+    location_of,
+    read_pages,
+    write_pages,
+)
 from streamer.painting import Painting, Settings, start_rgb_painting
 from streamer.reports import Report, report_of
 from streamer.request import Request
 
+log = logging.getLogger(__name__)
+
 COMMON_SIZE, KEPT_SIZES = 12, 2  # so many pictures of a size repay compiling for it
 
 
+def is_one_picture(source: Path) -> bool:
+    with explained(f"cannot read {source}"):
+        if source.exists() and not source.is_file():
+            raise UsageError(f"cannot read {source}: it is a device, not a file")
+        return (source.exists() or not Numbering.of(source)) and is_still(source)
+
+
 def shown_size(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError, ValueError, StreamerError), open_picture(path) as picture:
+    with suppress(OSError, StreamerError), open_picture(path) as picture, decoding():
         # From the header alone: `getexif` would decode a PNG.
         (exif := Image.Exif()).load(picture.info.get("exif", b""))
         turned = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
@@ -63,17 +81,27 @@ def paint_picture(picture: Image.Image, easel: Easel) -> tuple[Image.Image, Engi
 
 
 def paint_still(source: Path, output: Path, request: Request, easel: Easel | None = None) -> Report:
-    destination = Destination(output, [source], request.overwrite)
-    still_format = format_for(output, STILL_FORMATS, "a picture")
+    destination = Destination(output, request.inputs, request.overwrite)
+    still_format, engines = format_for(output, STILL_FORMATS, "a picture"), list[Engine]()
+
+    def painted_pages(easel: Easel) -> Iterator[Image.Image]:
+        with explained(f"cannot read {source}"):
+            for number, picture in enumerate(read_pages(source)):
+                if number and still_format != "TIFF":
+                    log.warning("left out all but the first page of %s; .tif keeps them", source)
+                    return
+                if size := request.size:
+                    check_size(*size.fit(*picture.size))
+                    picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
+                painted, engine = paint_picture(picture, easel)
+                engines.append(engine)
+                yield painted
+
     with destination.claimed():
         with explained(f"cannot read {source}"):
-            picture = read_picture(source)
             location = location_of(source) if request.keep_location else b""
-        if size := request.size:
-            check_size(*size.fit(*picture.size))
-            picture = picture.resize(size.fit(*picture.size), Image.Resampling.LANCZOS)
-        painted, engine = paint_picture(picture, easel or Easel(request.settings))
         with destination.writing():
-            write_still(painted, destination.draft, still_format, location)
+            pages = painted_pages(easel or Easel(request.settings))
+            write_pages(pages, destination.draft, still_format, location)
             destination.publish()
-    return report_of(output, 1, engine)
+    return report_of(output, len(engines), engines[0])

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from streamer.destination import Destination
+from streamer.inputs import Inputs
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.painting import Settings
 from streamer.still_job import Easel, paint_picture
@@ -31,6 +32,6 @@ def paint_texture(
     output: Path, settings: Settings, size: tuple[int, int], seed: int, overwrite: bool
 ) -> None:
     still_format = format_for(output, STILL_FORMATS, "a texture")
-    destination = Destination(output, [], overwrite)
+    destination = Destination(output, Inputs(*settings.files), overwrite)
     painted, _ = paint_picture(noise_picture(*size, seed), Easel(settings))
     destination.save(lambda path: write_still(painted, path, still_format))

@@ -1,5 +1,6 @@
 """The commands for garments and doodles. Each imports its work late, as that needs torch."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from engines.ports import Controls
 from engines.selection import Choice
 from streamer import jobs
 from streamer.destination import Destination
+from streamer.inputs import Inputs
 from streamer.options import (
     Assignments,
     Brush,
@@ -99,12 +101,12 @@ def garment(
         raise UsageError("give one of --reference, --sample, --code and --variations")
     if variations and save_code:
         raise UsageError("a sheet has many codes: choose one with --sample, and save that")
+    if save_code and save_code.resolve() == output.resolve():
+        raise UsageError(f"the code needs a name of its own, not {save_code}")
     from streamer.garments import Codes, paint_variations
 
     codes, region = Codes(), mask or CLOTHES
-    kept = save_code and Destination(
-        save_code, [source, *filter(None, [reference, mask])], overwrite
-    )
+    kept = save_code and Destination(save_code, Inputs(source, reference, code, mask), overwrite)
     chosen = (
         codes.of_reference(reference)
         if reference
@@ -113,6 +115,7 @@ def garment(
         else codes.sampled(sample or 0)
     )
     style = codes.style(chosen)
+    style = replace(style, files=(*style.files, *filter(None, [reference, code])))
     if variations:
         settings = Settings(style, Controls(strength), Choice(brush=brush), find_region(region))
         first = 1 if sample is None else sample

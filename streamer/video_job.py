@@ -6,13 +6,12 @@ import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import replace
-from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 
 import cv2
 
-from engines.errors import UsageError
+from engines.errors import StreamerError, UsageError
 from engines.selection import RUNTIMES
 from streamer.failures import explained
 from streamer.media.assembly import Extras
@@ -24,6 +23,7 @@ from streamer.media.segments import Reel, SegmentWriter
 from streamer.painting import Painting
 from streamer.reports import Interrupted, Report, report_of
 from streamer.request import Request
+from streamer.saved_work import Record, stamp
 from streamer.video_output import VideoOutput
 from streamer.video_part import Part, Span
 
@@ -36,26 +36,33 @@ MAX_PIXELS_AT_ONCE = 7680 * 4320  # which bounds the memory
 POLL_SECONDS = 0.2
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    return path.stat().st_size, path.stat().st_mtime_ns
-
-
 class _VideoJob:
     def __init__(self, source: Path, output: Path, request: Request, stack: ExitStack) -> None:
         self._source, self._request, self._stack = source, request, stack
-        self._output = VideoOutput(output, [source], request.codec, request.overwrite)
+        self._output = VideoOutput(output, request.inputs, request.codec, request.overwrite)
         self._codec, self._destination = CODECS[self._output.codec], self._output.destination
         stack.enter_context(self._destination.claimed())
         with explained(f"cannot read {source}"):
             self._decoder = hardware_decoder(source) if source.is_file() else None
         self._film = film = self._open()
+        with explained(f"cannot read {source}"):
+            self._stamp, self._first_stamp = stamp(film.files), stamp(film.files[:1])
+            self._asked = request.asked | {"the input": self._stamp}
+        self._earlier = self._destination.earlier(self._asked)
         self._encoder = self._codec.encoder(film.shape, request.crf)
         self._cut, self._parts = self._wanted_span(), list[Part]()
         self._give_notices(self._output.codec)
 
     def _open(self) -> Film:
         request = self._request
-        film = open_film(self._source, request.size, self._codec.deep, request.rate, self._decoder)
+        film = open_film(
+            self._source,
+            request.size,
+            self._codec.deep,
+            request.rate,
+            self._decoder,
+            square=self._output.needs_square_pixels,
+        )
         with explained(f"cannot read {self._source}"):
             return self._stack.enter_context(film)
 
@@ -63,13 +70,15 @@ class _VideoJob:
         shape = self._film.shape
         if (size := self._encoder.size_of(shape)) != (shape.width, shape.height):
             log.warning("padded to %dx%d, because %s needs even sides", *size, codec)
-        if shape.alpha and not self._encoder.keeps_alpha:
-            log.warning("what was transparent is black; .webm, .gif and --codec prores keep it")
+        if flags := self._film.immersive_flags:
+            log.warning(
+                "left out the %s flag: players will show a flat picture", " and ".join(flags)
+            )
 
     def _wanted_span(self) -> Span:
         start, duration, seconds = self._request.start, self._request.duration, self._film.seconds
         end = math.inf if duration is None else start + duration
-        if seconds and end >= seconds:
+        if self._film.seekable and seconds and end >= seconds:  # others only guess their length
             end = math.inf  # so that nothing eases towards a join that will never be
         tick = float(self._film.shape.time_base)
         return Span(*((x - ROUNDING_SECONDS) / tick for x in (start or -math.inf, end)))
@@ -87,29 +96,37 @@ class _VideoJob:
         )
         count = min(self._request.jobs, MAX_PARTS) or int(min(limits))
         joins = [
-            begin + (end - begin) * number / count for number in range(1, count) if end > begin
+            float(begin + (end - begin) * number / count)
+            for number in range(1, count)
+            if end > begin
         ]
         return [Span(*ends) for ends in pairwise([cut.begin, *joins, cut.end])]
 
+    def _check_input(self, *, every_file: bool = False) -> None:
+        files = self._film.files
+        with explained(f"cannot read {self._source}"):
+            same = (
+                stamp(files) == self._stamp if every_file else stamp(files[:1]) == self._first_stamp
+            )
+        if not same:
+            raise StreamerError(f"{self._source} changed while it was being painted")
+
     def _start_parts(self) -> None:
-        spans, settings, shape = self._spans(), self._request.settings, self._film.shape
+        """Saved work goes on by its own plan, whatever cores and GPU there are now."""
+        settings, shape, earlier = self._request.settings, self._film.shape, self._earlier
+        spans = [Span(*ends) for ends in earlier.plan["spans"]] if earlier else self._spans()
+        quality = earlier.plan["quality"] if earlier else settings.choice.quality
         threads = max(cv2.getNumberOfCPUs() // len(spans), 1) if spans[1:] else 0
-        settings = replace(settings, choice=replace(settings.choice, threads=threads))
+        choice = replace(settings.choice, quality=quality, threads=threads)
         frame = shape.width, shape.height, shape.pixels
-        paintings = [Painting(settings, frame, shape.colours.coding) for _ in spans]
-        mask = settings.region and settings.region.file
-        self._destination.continues(
-            [
-                version("style-streamer"),
-                [_stamp(path) for path in (*self._film.files, mask) if path],
-                [
-                    (style.network.weights_digest, style.vector.tobytes())
-                    for style in settings.styles
-                ],
-                (settings.controls, settings.region and settings.region.name),
-                (paintings[0].engine.layout, shape, self._encoder, spans),
-            ]
-        )
+        paintings = [
+            Painting(replace(settings, choice=choice), frame, shape.colours.coding) for _ in spans
+        ]
+        plan = {
+            "spans": [(span.begin, span.end) for span in spans],
+            "quality": paintings[0].engine.layout.quality,
+        }
+        self._destination.begin(Record(self._asked, plan), continuing=earlier is not None)
         on_cpu = not RUNTIMES[paintings[0].engine.name].on_gpu
         if on_cpu and self._encoder.name == X264 and cv2.getNumberOfCPUs() == 2:
             threads = 1  # it needs under half of the time, and more would only fight the engine
@@ -118,7 +135,7 @@ class _VideoJob:
             with self._destination.writing():
                 segments = SegmentWriter(stem, shape, self._encoder, threads)
             film = self._open() if number else self._film
-            self._parts.append(Part(film, painting, segments, self._cut, span))
+            self._parts.append(Part(film, painting, segments, self._cut, span, self._check_input))
 
     @property
     def _frames(self) -> int:
@@ -160,16 +177,24 @@ class _VideoJob:
 
     def _reel(self) -> Reel | None:
         """All that is painted, up to the first gap."""
-        writers = []
+        parts = []
         for part in self._parts:
-            writers += [part.segments] if part.segments.paths else []
+            parts += [part] if part.segments.paths else []
             if not part.complete:
                 break
-        return Reel(writers, from_first_frame=bool(self._request.start)) if writers else None
+        with self._destination.writing():
+            return Reel([part.segments for part in parts], parts[0].zero_pts()) if parts else None
 
     def _write(self, reel: Reel, *, partial: bool) -> None:
-        cut_short = partial or self._cut.end < math.inf
-        self._output.write_draft(reel, Extras(self._film, cut_short, self._request.keep_location))
+        # Sound that outlasts the picture goes on to the end of the cut.
+        seconds = self._cut.end * reel.shape.time_base + ROUNDING_SECONDS - reel.skipped_seconds
+        if partial or not self._parts[-1].ran_out:
+            seconds = float(reel.seconds)
+        films = [part.film for part in self._parts]
+        self._output.write_draft(reel, Extras(self._film, seconds, self._request.keep_location))
+        self._check_input(every_file=True)
+        if any(film.was_transparent for film in films) and not self._encoder.keeps_alpha:
+            log.warning("what was transparent is black; .webm, .gif and --codec prores keep it")
 
     def _finish(self) -> None:
         self._run_parts()
@@ -180,6 +205,7 @@ class _VideoJob:
             self._destination.publish()
 
     def run(self) -> Report:
+        self._output.rehearse(Extras(self._film, keep_location=self._request.keep_location))
         self._start_parts()
         destination = self._destination
         if resumed := self._frames:
@@ -192,8 +218,6 @@ class _VideoJob:
             with destination.writing():
                 self._write(reel, partial=True)
                 raise Interrupted(destination.publish_partial()) from None
-        finally:
-            destination.worth_keeping = any(part.segments.paths for part in self._parts)
         if damaged := sum(part.film.damaged_frames for part in self._parts):
             log.warning("damaged frames in %s: %d", self._source, damaged)
         report = report_of(destination.path, self._frames, self._parts[0].painting.engine)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engines.bars import Bars
 from streamer.destination import Destination
 from streamer.media.frames import Frame
 from streamer.media.reader import Film
-from streamer.media.segments import SegmentWriter
+from streamer.media.segments import SegmentWriter, State
 from streamer.painting import Analysis, Painting
 from streamer.pipeline import run_pipeline
 
@@ -34,16 +35,35 @@ class Part:
     """`cut` is what the user asked for, and `span` this part's share of it."""
 
     def __init__(
-        self, film: Film, painting: Painting, segments: SegmentWriter, cut: Span, span: Span
+        self,
+        film: Film,
+        painting: Painting,
+        segments: SegmentWriter,
+        cut: Span,
+        span: Span,
+        check_input: Callable[[], None],
     ) -> None:
         self.film, self.painting, self.segments = film, painting, segments
+        self._check_input = check_input
         self._cut, self._span, shape = cut, span, film.shape
         self._settling = SETTLING_SECONDS / float(shape.time_base)
         self._held = max(HELD_FRAMES / shape.rate, HELD_SECONDS) / float(shape.time_base)
-        self._grains: deque[tuple[int, np.ndarray]] = deque(maxlen=REPAINTED_FRAMES)
-        self._last: tuple[int, np.ndarray] | None = None
-        self.complete = False
-        segments.bookmark = lambda: self._grains[0]
+        self._states = deque[State](maxlen=REPAINTED_FRAMES)
+        self._last: State | None = None
+        self.complete = self.ran_out = False  # the second, if the picture ends before the span
+        segments.state = self._saved_state
+
+    def _saved_state(self) -> State:
+        """Painting again from this state's `pts` leads back to the end of the segment."""
+        self._check_input()  # what was painted from another file must not be kept
+        return self._states[0]
+
+    def zero_pts(self) -> int:
+        """Where a cut's time begins: with its first frame, unless the picture starts much later."""
+        if not (saved := self.segments.saved) or self._cut.begin == -math.inf:
+            return 0
+        late = saved.first_pts > self._cut.begin + self._held
+        return math.ceil(self._cut.begin) if late else saved.first_pts
 
     def _trimmed(self, frame: Frame) -> Frame:
         begin, end, cut = frame.pts, frame.pts + frame.duration, self._cut
@@ -54,15 +74,20 @@ class Part:
         return replace(frame, pts=begin, duration=end - begin)
 
     def _analysed(self, frame: Frame) -> Analysis:
-        analysis = self.painting.analyse(frame.planes, float(frame.pts * self.film.shape.time_base))
-        motion, earlier = analysis.motion, self.segments.resumed
-        if earlier and not self._grains:
-            motion = self.painting.analyser.settle(motion, 1, earlier.grain)
+        painting, earlier = self.painting, self.segments.resumed
+        restored = earlier.state if earlier and not self._states else None
+        if restored:
+            painting.bar_finder.bars = Bars(*restored["bars"].tolist())
+        analysis = painting.analyse(frame.planes, float(frame.pts * self.film.shape.time_base))
+        motion = analysis.motion
+        if restored:
+            motion = painting.analyser.restore(motion, restored["grain"], int(restored["age"]))
         elif (left := self._until_a_join(frame)) <= self._settling:
-            motion = self.painting.analyser.settle(motion, min(frame.duration / left, 1))
+            motion = painting.analyser.settle(motion, min(frame.duration / left, 1))
         # Painting can start again only at the end of a run, or the runs would fall differently.
-        last, self._last = self._last, (frame.pts, motion.grain)
-        self._grains.append(self._grains[-1] if motion.turn.reuses else last or self._last)
+        state = {"pts": frame.pts, "grain": motion.grain, "age": motion.age, "bars": analysis.bars}
+        last, self._last = self._last, {name: np.asarray(value) for name, value in state.items()}
+        self._states.append(self._states[-1] if motion.turn.reuses else last or self._last)
         return replace(analysis, motion=motion)
 
     def _until_a_join(self, frame: Frame) -> float:
@@ -70,13 +95,15 @@ class Part:
 
     def _capture(self, stop: threading.Event) -> Iterator[tuple[Frame, Analysis]]:
         earlier = self.segments.resumed
-        since = earlier.repaint_pts if earlier else self._span.begin - self._settling
+        since = int(earlier.state["pts"]) if earlier else self._span.begin - self._settling
         for frame in map(self._trimmed, self.film.read(since)):
             if stop.is_set():
                 return
             if frame.pts >= self._span.end:
                 break
             yield frame, self._analysed(frame)
+        else:
+            self.ran_out = True
         self.complete = True
 
     def run(

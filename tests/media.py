@@ -1,5 +1,6 @@
 """Making and reading the tests' own media, with real codecs."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from PIL import Image
 
 from engines.probe import PHOTOGRAPH
 from streamer.cli import app
+from streamer.media import segments
 
 WIDTH, HEIGHT = 320, 180
 COMMAND = [sys.executable, "-m", "streamer"]
@@ -159,3 +161,25 @@ def read_sound(path):
 def gap(ours, theirs):
     """The mean difference, in levels."""
     return np.abs(np.asarray(ours, float) - np.asarray(theirs, float)).mean()
+
+
+def fill_the_disk_after(frames, monkeypatch, segment_frames=50):
+    write = segments.SegmentWriter.write
+
+    def limited(self, frame):
+        if self.frames == frames:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(self, frame)
+
+    monkeypatch.setattr(segments.SegmentWriter, "write", limited)
+    monkeypatch.setattr(segments, "SEGMENT_FRAMES", segment_frames)
+
+
+def mutated(content, chance):
+    """Cut short, or with one byte changed, most often in the header."""
+    place = int(chance.random() ** 3 * len(content))
+    if chance.random() < 0.2:
+        return content[:place]
+    return (
+        content[:place] + bytes([content[place] ^ chance.randrange(1, 256)]) + content[place + 1 :]
+    )

@@ -8,7 +8,7 @@ import pytest
 from media import COMMAND, gap, read_rgb
 
 import streamer
-from engines.cache import Entry, entry_path, read_entry, write_entry
+from engines.cache import KINDS, Entry, entry_path, read_entry, write_entry
 
 
 @pytest.fixture
@@ -29,6 +29,14 @@ def test_the_entries_used_longest_ago_make_way_and_nothing_else(cache, monkeypat
     assert [name for name in "abcd" if entry_path(name).exists()] == ["a", "c", "d"]
     write_entry(entry_path("large"), Entry(bytes(1_500_000), {}))
     assert set(cache.iterdir()) == {entry_path("large"), cache / "mine.engine"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_entry_counts_towards_the_limit(cache, monkeypatch, kind):
+    monkeypatch.setenv("STREAMER_CACHE_MB", "1")
+    for name in "ab":
+        write_entry(newest := entry_path(name, kind=kind), Entry(bytes(600_000), {}))
+    assert list(cache.iterdir()) == [newest]
 
 
 def test_two_cold_runs_at_once_leave_one_good_engine(cache, clip, tmp_path):

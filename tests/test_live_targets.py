@@ -174,7 +174,7 @@ def test_an_http_source_plays_at_its_own_pace(clapper):
         (["demo", "--to", f"127.0.0.1/live/{KEY}"], 2, "rtmp://"),
         (["demo", f"rtmp://127.0.0.1/live/{KEY}"], 2, "extra argument"),
         (["demo", "--to", "kept.mp4"], 2, "-y"),
-        (["kept.mp4", "--to", "./kept.mp4", "-y"], 2, "also be a target"),
+        (["kept.mp4", "--to", "./kept.mp4", "-y"], 2, "is the input"),
         (["demo", "--to", "nowhere/out.mp4"], 2, "folder"),
         (["demo", "--strength", "2"], 2, "strength"),
         (["demo", "--microphone", "no such thing"], 2, "no microphone"),

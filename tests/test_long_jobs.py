@@ -1,7 +1,5 @@
 """Cutting a film, painting it in parts, and continuing after a crash."""
 
-import errno
-import os
 import subprocess
 import time
 from fractions import Fraction
@@ -15,6 +13,7 @@ from hypothesis import strategies as st
 from media import (
     COMMAND,
     beep_delays,
+    fill_the_disk_after,
     gap,
     read_frames,
     read_rgb,
@@ -110,18 +109,6 @@ def test_parts_join_with_no_seam_in_one_run_or_in_several(pan, tmp_path):
         assert jumps(frames)[59] < usual + (seam - usual) / 2.5
 
 
-def fill_the_disk_after(frames, monkeypatch, segment_frames=50):
-    write = segments.SegmentWriter.write
-
-    def limited(self, frame):
-        if self.frames == frames:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        write(self, frame)
-
-    monkeypatch.setattr(segments.SegmentWriter, "write", limited)
-    monkeypatch.setattr(segments, "SEGMENT_FRAMES", segment_frames)
-
-
 @pytest.mark.parametrize("saved", [100, 101, 102])  # at several places in a run of reused paint
 def test_after_a_full_disk_the_same_call_continues_to_the_same_picture(pan, tmp_path, saved):
     (source, whole), output = pan, tmp_path / "a.mp4"
@@ -140,19 +127,6 @@ def test_after_a_full_disk_the_same_call_continues_to_the_same_picture(pan, tmp_
     assert list(tmp_path.iterdir()) == [output]
 
 
-@pytest.mark.parametrize("change", ["style", "input"])
-def test_other_settings_or_input_start_afresh(tmp_path, change, caplog):
-    source, output = write_clip(tmp_path / "in.mp4", range(0, 2200, 40)), tmp_path / "a.mp4"
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(streamer.StreamerError):
-        fill_the_disk_after(52, patch)
-        streamer.stylize(source, output, brush=2)
-    if change == "input":
-        write_clip(source, range(0, 2200, 40), full_range=True)
-    style = "udnie" if change == "style" else "starry-night"
-    assert streamer.stylize(source, output, style, brush=2).resumed_frames == 0
-    assert "starting afresh" in caplog.text
-
-
 def test_after_a_kill_the_same_command_continues(long_clip, tmp_path):
     output = tmp_path / "a.mp4"
     command = [*COMMAND, "stylize", long_clip, output, "--brush=2", "--duration=16"]
@@ -165,12 +139,12 @@ def test_after_a_kill_the_same_command_continues(long_clip, tmp_path):
     assert read_times(output) == [Fraction(number, 25) for number in range(400)]
 
 
-def test_slow_work_is_saved_by_the_clock(clip, tmp_path, monkeypatch):
-    monkeypatch.setattr(segments, "SEGMENT_SECONDS", 0)
+def test_larger_frames_are_saved_more_often(clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_PIXELS", 320 * 180 * 2)
     saved = []
     streamer.stylize(
         clip,
         tmp_path / "a.mp4",
         progress=lambda *_: saved.append(len(list(tmp_path.glob(".*/*.npz")))),
     )
-    assert saved == list(range(1, 13))
+    assert saved == [number // 2 for number in range(1, 13)]

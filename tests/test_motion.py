@@ -41,7 +41,7 @@ def test_a_noisy_wall_does_not_swim():
 def test_grain_outlasts_a_long_pan(speed):
     grain, flow = MovingGrain(48, 48), np.full((48, 48, 2), speed, np.float32)
     spreads = [grain.move(flow).std() for _ in range(2000)]
-    assert 0.6 < np.mean(spreads[1500:]) < 1.3
+    assert 0.7 < np.mean(spreads[1500:]) < 1.3
 
 
 @given(seed=st.integers(0, 999), wildness=st.floats(0, 30))

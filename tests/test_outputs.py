@@ -20,6 +20,7 @@ from streamer.media.labels import later_timecode
 
 PLAIN = {"strength": 0, "engine": "torch", "brush": 2, "quality": "fast"}
 CUES = [(0, 150, "One"), (200, 200, "Zwei, café")]
+TELEMETRY = "F/2.8, ISO 100, GPS (2.2945, 48.8584, 19), H 6.00m"
 
 
 @pytest.fixture(autouse=True)
@@ -150,7 +151,7 @@ def test_numbered_frames_never_replace_others_unasked(cut_out, clip, tmp_path):
 
 @pytest.fixture(scope="module")
 def disc(tmp_path_factory, clip):
-    """A film with two sound tracks, subtitles, chapters, a font, a title and a place."""
+    """A film with two sound tracks, subtitles, chapters, a font, a title, and its place thrice."""
     path, tick = tmp_path_factory.mktemp("disc") / "disc.mkv", Fraction(1, 1000)
     with av.open(clip) as source, av.open(path, "w") as film:
         film.metadata.update(title="Holiday", location="+48.8584+002.2945/", make="A phone")
@@ -164,6 +165,8 @@ def disc(tmp_path_factory, clip):
         copies = [film.add_stream_from_template(source.streams[n]) for n in (0, 1, 1)]
         text = film.add_mux_stream("subrip", time_base=tick)
         copies[2].metadata["language"] = text.metadata["language"] = "deu"
+        telemetry = film.add_mux_stream("subrip", time_base=tick)
+        film.add_attachment("track.gpx", "application/gpx+xml", b'<trkpt lat="48.8584"/>')
         film.add_attachment("a.ttf", "font/ttf", b"glyphs")
         for number, copy in zip((0, 1, 1), copies, strict=True):
             source.seek(0)
@@ -171,9 +174,10 @@ def disc(tmp_path_factory, clip):
                 packet.stream = copy
                 if packet.size:
                     film.mux(packet)
-        for pts, duration, words in CUES:
+        for pts, duration, words in [*CUES, (0, 480, TELEMETRY)]:
             packet = av.Packet(words.encode())
-            packet.stream, packet.time_base, packet.duration = text, tick, duration
+            packet.stream = telemetry if words == TELEMETRY else text
+            packet.time_base, packet.duration = tick, duration
             packet.pts = packet.dts = pts
             film.mux(packet)
     return path
@@ -212,6 +216,7 @@ def test_a_cut_moves_subtitles_and_chapters_and_the_place_can_be_asked_for(disc,
     with av.open(again) as film:
         assert [c["metadata"]["title"] for c in film.chapters()] == ["End"]
         assert film.metadata["LOCATION"].startswith("+48.858")
+    assert TELEMETRY.encode() in again.read_bytes()
 
 
 @pytest.mark.parametrize("asked", [False, True])

@@ -71,6 +71,8 @@ def test_a_mask_video_is_followed_by_time(clip, tmp_path):
     pairs = zip(read_frames(output), read_frames(clip), strict=True)
     kept = [np.array_equal(ours.to_ndarray(), theirs.to_ndarray()) for ours, theirs in pairs]
     assert kept == [True] * 5 + [False] * 7
+    stylizer = Stylizer(only=mask, engine="torch", brush=2)
+    assert [gap(stylizer(scene(), at), scene()) == 0 for at in (0, 9, 0.1)] == [True, False, True]
 
 
 def test_two_styles_in_a_video(clip, tmp_path):

@@ -80,10 +80,10 @@ def test_files_of_one_or_several_styles_under_awkward_names(tmp_path):
 
 def test_a_blend_of_styles_calibrated_apart_covers_both(tmp_path):
     for name, bounds in ("a", [[-1, 0], [1, 5]]), ("b", [[0, -2], [3, 1]]):
-        network = replace(UDNIE.network, int8_ranges={"head": bounds})
+        network = replace(UDNIE.network, int8_ranges={"head": np.tile(bounds, 16).tolist()})
         write_styles(tmp_path / name, [replace(UDNIE, network=network)])
     blended = find_style(f"{tmp_path / 'a'},{tmp_path / 'b'}")
-    assert blended.network.int8_ranges == {"head": [[-1, -2], [3, 5]]}
+    assert blended.network.int8_ranges == {"head": [[-1, -2] * 16, [3, 5] * 16]}
 
 
 def test_a_blend_paints_between_its_styles():

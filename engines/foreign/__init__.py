@@ -26,14 +26,14 @@ def _recognise(path: Path) -> tuple[Format, str, Tensors]:
     raise UsageError(f"{path} is not a checkpoint of a known network: those are {KNOWN}")
 
 
-def _beside(path: Path, kind: Format, part: str) -> Tensors:
+def _beside(path: Path, kind: Format, part: str) -> tuple[Path, Tensors]:
     found = [
         other
         for other in path.parent.iterdir()
         if part in other.name.lower() and other.suffix.lower() in CHECKPOINT_SUFFIXES
     ]
     if len(found) == 1 and (recognised := _recognise(found[0]))[:2] == (kind, part):
-        return recognised[2]
+        return found[0], recognised[2]
     raise UsageError(
         f"{path} is one of {kind.name}'s {len(kind.parts)} files, and its {part} file is missing or"
         " in doubt: give them all to `streamer import`"
@@ -47,7 +47,8 @@ def import_checkpoint(paths: Sequence[Path]) -> Style:
     if any(other is not kind for other in kinds) or len(parts) < len(paths):
         raise UsageError("these files are not the parts of one network: import them one at a time")
     for part in kind.parts.keys() - parts.keys():
-        parts[part] = _beside(paths[0], kind, part)
+        path, parts[part] = _beside(paths[0], kind, part)
+        paths = [*paths, path]
     try:
         architecture, generator, vector = kind.convert(parts)
     except (KeyError, RuntimeError, ValueError) as error:
@@ -56,4 +57,5 @@ def import_checkpoint(paths: Sequence[Path]) -> Style:
         raise UsageError(f"{paths[0]} holds NaN or infinity: its training diverged")
     name = NO_PAINTING if generator.painting_side else paths[0].name.partition(".")[0] or kind.name
     network = stored_network(architecture, generator, exact=True)
-    return Style(name, kind.family, f"Imported from {kind.name}", network, vector.numpy())
+    credit = f"Imported from {kind.name}"
+    return Style(name, kind.family, credit, network, vector.numpy(), tuple(paths))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engines.layout import Layout
-from engines.ports import Arrays, blank_state, for_reuse
+from engines.ports import Arrays, blank_state, check_finite, for_reuse
 from engines.runtimes import Runtime, Stream
 from engines.style import Style
 
@@ -48,6 +48,7 @@ class EagerStream(Stream):
         with torch.inference_mode():
             outputs = run(*map(torch.tensor, (inputs | state).values()))
         arrays = [output.contiguous().numpy() for output in outputs]
+        check_finite(arrays[-len(state) :])
         planes = len(arrays) - len(state)
         self._state = self._state | dict(zip(state, arrays[planes:], strict=True))
         return arrays[:planes]

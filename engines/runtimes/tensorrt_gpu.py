@@ -101,7 +101,7 @@ class TensorRtRuntime(Runtime):
     @contextmanager
     def _with_timings(self, config: Any) -> Iterator[None]:
         """Keeps TensorRT's timings of its kernels, so that the next build is shorter."""
-        path = entry_path(self.library, self.device, suffix=".timings")
+        path = entry_path(self.library, self.device, kind="timings")
         known = read_entry(path)
         timings = config.create_timing_cache(known.built if known else b"")
         config.set_timing_cache(timings, ignore_mismatch=False)
@@ -119,7 +119,7 @@ class TensorRtRuntime(Runtime):
         def open_stream() -> Stream:
             with self._active():
                 if self.portable:
-                    context, *owners = self._start_rtx(engine, entry_path(*key, suffix=".kernels"))
+                    context, *owners = self._start_rtx(engine, entry_path(*key, kind="kernels"))
                 else:
                     context, owners = engine.create_execution_context(), []
                 self._sure(context, "start the engine")

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
 
@@ -15,7 +16,7 @@ from streamer.live.frames import COLOURS, SAMPLE_RATE, Picture, Planes, Sound, r
 from streamer.live.sources import Arrival, Source
 from streamer.live.timing import Cadence, Timeline
 from streamer.live.worker import Worker
-from streamer.media.frames import FrameConverter, VideoShape
+from streamer.media.frames import FrameConverter, VideoShape, orientation_of
 
 LONGEST_PAUSE_SECONDS = 0.12
 
@@ -23,7 +24,7 @@ LONGEST_PAUSE_SECONDS = 0.12
 def shown_size(frame: av.VideoFrame, pixel_aspect: Fraction) -> tuple[int, int]:
     """Upright, in square pixels."""
     size = round(frame.width * pixel_aspect), frame.height
-    return size[::-1] if FrameConverter(frame).transposed else size
+    return size[::-1] if orientation_of(frame).transposed else size
 
 
 class _Fitter:
@@ -96,6 +97,7 @@ class Capture(Worker):
 
     def _follow(self, arrivals: Iterator[Arrival]) -> None:
         timeline: Timeline | None = None
+        began: float | None = None
         cadence, convert = Cadence(self._shape.rate), _SoundConverter()
         for arrival in arrivals:
             self._works()
@@ -110,6 +112,7 @@ class Capture(Worker):
                     self._hear(convert(frame), stored + timeline.offset)
                 continue
             due = timeline.place(stored, arrived)
+            began = due if began is None else began
             self._next_due = due + 1 / float(arrival.rate or self._shape.rate)
             if stored is None:  # as in raw H.264, where only the rate tells the time
                 timeline = None
@@ -119,7 +122,8 @@ class Capture(Worker):
             planes = self._fit(frame, arrival.pixel_aspect)
             if arrival.paced:
                 self._hold_last_until(due)
-            if not self._show(Picture(planes, due, due if arrival.paced else arrived)):
+            captured = due if arrival.paced else arrived
+            if not self._show(Picture(planes, due, captured, position=due - began)):
                 return
 
     def _show(self, picture: Picture) -> bool:
@@ -134,7 +138,7 @@ class Capture(Worker):
         step = float(self._shape.time_base)
         if self._last and due - time.monotonic() > LONGEST_PAUSE_SECONDS:
             while (at := max(self._last.seconds + step, time.monotonic())) < due - step / 2:
-                if not self._show(Picture(self._last.planes, at, at)):
+                if not self._show(replace(self._last, seconds=at, arrived=at)):
                     return
 
     def _hear(self, samples: np.ndarray, seconds: float) -> None:

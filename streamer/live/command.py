@@ -10,12 +10,11 @@ import typer
 from platformdirs import user_videos_path
 from typer import Argument, Option
 
-from engines.errors import StreamerError, UsageError
+from engines.errors import INTERRUPTED, StreamerError, UsageError
 from engines.selection import AUTO, Choice
-from streamer.jobs import PIPE
+from streamer.live.addresses import with_secrets
 from streamer.live.devices import list_devices
 from streamer.options import (
-    INTERRUPTED,
     STYLE_HELP,
     BackgroundStyle,
     Brush,
@@ -25,11 +24,15 @@ from streamer.options import (
     Precision,
     Quality,
 )
+from streamer.piping import PIPE
 from streamer.sizes import parse_size
 from streamer.times import parse_duration, parse_rate
 
 SOURCE_HELP = "A camera's number, name or device; a file; an RTSP, RTMP or HTTP URL; page; or demo."
-TARGET_HELP = "page, virtual-camera, rtmp://..., a folder/ for HLS, a video file, or -. Repeatable."
+TARGET_HELP = (
+    "page, virtual-camera, rtmp://SERVER/app/{env:KEY}, a folder/ for HLS, a video file, or -."
+    " Repeatable."
+)
 
 
 def parse_bitrate(text: str) -> int:
@@ -97,7 +100,7 @@ def live(
     given = {"strength": strength, "smoothing": smoothing, "keep_colors": keep_colors}
     looks = make_looks(style, only, background_style, given | {"mirror": mirror})
     plan = Plan(
-        source=source,
+        source=source and with_secrets(source),
         to_page=PAGE in targets,
         choice=Choice(engine, precision, quality, brush, threads),
         recordings=(recordings or user_videos_path() / "style-streamer").expanduser(),
@@ -106,7 +109,7 @@ def live(
         bitrate=None if bitrate is None else parse_bitrate(bitrate),
         microphone=microphone,
         audio_delay_seconds=audio_delay / 1000,
-        outlets=parse_targets(targets, source, overwrite),
+        outlets=parse_targets(targets, source, looks, overwrite),
     )
     # A browser would inherit stdout, and write to it.
     open_browser = plan.to_page and not as_json and PIPE not in targets

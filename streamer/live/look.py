@@ -3,10 +3,12 @@
 import logging
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
+from filelock import FileLock
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,12 +17,15 @@ from engines.errors import UsageError
 from engines.files import write_whole
 from engines.ports import DEFAULT_SMOOTHING, Controls
 from engines.selection import Choice
+from streamer.failures import cause_of
 from streamer.live.menu import Menu
 from streamer.painting import Settings
 
 log = logging.getLogger(__name__)
 
 MAX_PRESETS, MAX_PRESET_NAME = 100, 60
+LEAST_REMEMBERED_STRENGTH = 0.5  # with less, the picture is more camera than paint
+LOCK_SECONDS = 5
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -69,7 +74,7 @@ def settings_path() -> Path:
     return Path(folder, "live.json")
 
 
-def _recall(path: Path) -> _Remembered:
+def _recall(path: Path) -> _Remembered | None:
     try:
         return _Remembered.model_validate_json(path.read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -78,7 +83,7 @@ def _recall(path: Path) -> _Remembered:
         log.warning("cannot read the settings in %s; they are set aside as .damaged", path)
         with suppress(OSError):
             path.replace(path.with_suffix(".damaged"))
-    return _Remembered()
+    return None
 
 
 class Looks:
@@ -86,11 +91,15 @@ class Looks:
 
     def __init__(self, menu: Menu, path: Path, given: dict[str, Any]) -> None:
         self.menu, self._path, self._lock = menu, path, threading.Lock()
-        self._kept = _recall(path)
+        self._kept = _recall(path) or _Remembered()
         look = self._kept.look
         if not {look.style, look.blend_with} <= {*menu, None}:  # a style file of an earlier run
             look = look.model_copy(update={"style": DEFAULT_STYLE, "blend_with": None})
-        self.present = self._changed(look, given)
+        # An unpainted picture goes out only when it is asked for, in this run.
+        if look.strength < LEAST_REMEMBERED_STRENGTH and "strength" not in given:
+            log.warning("the strength is back at 1; last time it was %g", look.strength)
+            look = look.model_copy(update={"strength": 1.0})
+        self.present = self._changed(look, {"split": 0} | given)
 
     @property
     def presets(self) -> dict[str, Look]:
@@ -111,24 +120,34 @@ class Looks:
     def change(self, changes: dict[str, Any]) -> None:
         with self._lock:
             self.present = self._changed(self.present[0], changes)
-            self._keep(look=self.present[0])
+            self._keep(lambda _: {"look": self.present[0]})
 
     def save_preset(self, name: str) -> None:
-        with self._lock:
-            presets = self.presets | {name: self.present[0]}
+        def added(kept: _Remembered) -> dict[str, object]:
+            presets = kept.presets | {name: self.present[0]}
             if not name.strip() or len(name) > MAX_PRESET_NAME or len(presets) > MAX_PRESETS:
                 limits = f"{MAX_PRESETS} presets, with names of 1 to {MAX_PRESET_NAME} characters"
                 raise UsageError(f"there can be {limits}")
-            self._keep(presets=presets)
+            return {"presets": presets}
+
+        with self._lock:
+            self._keep(added)
 
     def delete_preset(self, name: str) -> None:
         with self._lock:
-            self._keep(presets={key: look for key, look in self.presets.items() if key != name})
+            self._keep(
+                lambda kept: {"presets": {k: v for k, v in kept.presets.items() if k != name}}
+            )
 
-    def _keep(self, **parts: object) -> None:
-        self._kept = self._kept.model_copy(update=parts)
+    def _keep(self, change: Callable[[_Remembered], dict[str, object]]) -> None:
+        """Change the file as it is now, since another session may have written to it."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self._path, self._kept.model_dump_json(indent=2).encode())
+            with FileLock(self._path.with_suffix(".lock"), timeout=LOCK_SECONDS):
+                kept = _recall(self._path) or self._kept
+                kept = kept.model_copy(update=change(kept))
+                write_whole(self._path, kept.model_dump_json(indent=2).encode())
         except OSError as error:
-            log.warning("cannot remember the settings in %s: %s", self._path, error.strerror)
+            log.warning("cannot remember the settings in %s: %s", self._path, cause_of(error))
+            kept = self._kept.model_copy(update=change(self._kept))
+        self._kept = kept

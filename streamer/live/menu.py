@@ -39,6 +39,12 @@ class Menu(Mapping[str, Style]):
         self._thumbnails = {name: f"thumbnails/{name}.jpg" for name in pictured}
         self.version = 0
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that the styles and the masks are read from."""
+        masks = (region.file for region in self.regions.values() if region.file)
+        return [*(file for style in self._fixed.values() for file in style.files), *masks]
+
     def __getitem__(self, name: str) -> Style:
         return self._styles[name]
 

@@ -11,6 +11,7 @@ from av.video.frame import PictureType
 
 from streamer.live.frames import SAMPLE_RATE, Picture, Planes, Sound
 from streamer.live.timing import Cadence
+from streamer.live.tls import tls_causes
 from streamer.media.encoders import KEYFRAME_SECONDS, live_encoder
 from streamer.media.frames import Frame, VideoShape
 from streamer.media.packing import to_picture
@@ -80,7 +81,8 @@ class Muxer:
         self._sound, self._cadence = _SoundTrack(self._container), Cadence(shape.rate)
         self._last: Planes | None = None
         self._group = -1
-        self._container.start_encoding()
+        with tls_causes(address.url):
+            self._container.start_encoding()
 
     def write(self, item: Picture | Sound) -> None:
         if isinstance(item, Picture):

@@ -3,11 +3,9 @@
 import logging
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from engines.selection import Choice, is_compiled
 from engines.style import SUFFIX, Style, write_styles
@@ -15,6 +13,7 @@ from streamer.failures import cause_of
 from streamer.live.frames import COLOURS, Planes
 from streamer.live.governor import Governor, ladder
 from streamer.painting import Painting, Settings
+from streamer.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +27,11 @@ def _key(settings: Settings) -> tuple[object, ...]:
     return *settings.engines, settings.region
 
 
-def _compile_apart(style: Style, size: tuple[int, int], choice: Choice) -> None:
-    """Into the cache, from another process: tracing would hold this one's GIL for seconds."""
-    with tempfile.TemporaryDirectory() as folder:
-        write_styles(path := Path(folder, f"style{SUFFIX}"), [style])
-        options = [
-            f"--{k}={getattr(choice, k)}" for k in ("engine", "precision", "quality", "brush")
-        ]
-        arguments = ["compile", str(path), "--size={}x{}".format(*size), *options]
-        subprocess.run([sys.executable, "-P", "-m", "streamer", *arguments], capture_output=True)
+def _meanwhile(held: Settings, wanted: Settings) -> Settings:
+    """What the engine in use can show while the wanted one is built: never more of the camera."""
+    if held.background or (held.region == wanted.region and not wanted.background):
+        return replace(held, controls=wanted.controls)
+    return replace(held, controls=wanted.controls, region=None)
 
 
 class _Fade:
@@ -69,8 +64,9 @@ class LivePainter:
         self._ladder = ladder(top)
         self._governor, self._fade = Governor(len(self._ladder)), _Fade(settings.style)
         self._ready = {_key(replace(settings, choice=top)): self.painting}
-        self._began = time.monotonic()
-        self._building = threading.Lock()
+        self._held = settings  # the last that `painting` showed in full
+        self._compiler: subprocess.Popen[bytes] | None = None
+        self._building, self._closed = threading.Lock(), False
         self.problem: str | None = None
 
     def _start(self, settings: Settings) -> Painting:
@@ -81,12 +77,35 @@ class LivePainter:
             log.warning("%s", problem)
         self.problem = problem
 
+    def _compile_apart(self, style: Style, choice: Choice) -> None:
+        """Into the cache, from another process: tracing would hold this one's GIL for seconds."""
+        with scratch_folder() as folder:
+            write_styles(path := folder / f"style{SUFFIX}", [style])
+            options = [
+                f"--{k}={getattr(choice, k)}" for k in ("engine", "precision", "quality", "brush")
+            ]
+            arguments = ["compile", str(path), "--size={}x{}".format(*self._size), *options]
+            command, quiet = (
+                [sys.executable, "-P", "-m", "streamer", *arguments],
+                subprocess.DEVNULL,
+            )
+            self._compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+            self._compiler.wait()
+
+    def close(self) -> None:
+        """Give up any engine that is being built."""
+        self._closed = True
+        if self._compiler:
+            self._compiler.kill()
+
     def _build(self, settings: Settings, pause: float) -> None:
         try:
             time.sleep(pause)
             for style in settings.styles:
                 if not is_compiled(style, (*self._size, "yuv420"), settings.choice):
-                    _compile_apart(style, self._size, settings.choice)
+                    self._compile_apart(style, settings.choice)
+            if self._closed:
+                return
             self._ready[_key(settings)] = self._start(settings)
             for key in [key for key, ready in self._ready.items() if ready is not self.painting][
                 :-KEPT_READY
@@ -119,21 +138,25 @@ class LivePainter:
         if wanted and wanted is not self.painting:
             wanted.forget()
             self.painting, self.engine, self.problem = wanted, wanted.engine, None
+            self._held = settings
         return self.painting
 
-    def paint(self, planes: Planes, settings: Settings, dropped: int) -> Planes | None:
-        """None if it cannot. `dropped` counts the frames lost since the last call."""
+    def paint(
+        self, planes: Planes, settings: Settings, dropped: int, position: float = 0
+    ) -> Planes | None:
+        """None if it cannot.
+
+        `dropped` counts the frames lost since the last call. `position` is the source's time.
+        """
         started, settings = time.monotonic(), self._stepped(settings)
         if (painting := self._best_ready(settings)) is None:
             return None
-        shown = replace(painting.settings, controls=settings.controls)
-        if _key(replace(shown, choice=settings.choice)) == _key(settings):
-            shown = replace(
-                settings, style=self._fade.towards(settings.style, started), choice=shown.choice
-            )
-        painting.settings = shown
+        if _key(replace(self._held, choice=settings.choice)) == _key(settings):
+            style = self._fade.towards(settings.style, started)
+            self._held = replace(settings, style=style, choice=self._held.choice)
+        painting.settings = _meanwhile(self._held, settings)
         try:
-            painted = painting.paint(planes, painting.analyse(planes, started - self._began))
+            painted = painting.paint(planes, painting.analyse(planes, position))
         except Exception as error:
             self._complain(error)
             self._ready.clear()

@@ -5,19 +5,22 @@ import sys
 import threading
 import time
 import webbrowser
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cv2
 
-from engines.catalogue import built_in_styles, find_style
-from engines.errors import UsageError
+from engines.catalogue import built_in_styles, existing_file, find_style
+from streamer.inputs import Inputs
+from streamer.live.addresses import with_secrets
 from streamer.live.look import Looks, settings_path
 from streamer.live.menu import Menu
 from streamer.live.server import Server
 from streamer.live.session import Plan, Session
 from streamer.live.targets import PAGE, Outlet, parse_target
+from streamer.options import DEMO_CLIP
 from streamer.regions import find_region
 
 
@@ -28,12 +31,12 @@ class Outcome:
     interrupted: bool
 
 
-def parse_targets(texts: list[str], source: str | None, overwrite: bool) -> list[Outlet]:
-    places = [Path(text).expanduser().resolve() for text in texts]
-    if source and Path(source).expanduser().resolve() in places and source != PAGE:
-        raise UsageError("the source cannot also be a target")
-    unique = dict(zip(places, texts, strict=True)).values()
-    return [parse_target(text, overwrite) for text in unique if text != PAGE]
+def parse_targets(
+    texts: list[str], source: str | None, looks: Looks, overwrite: bool
+) -> list[Outlet]:
+    inputs = Inputs(existing_file(source or ""), DEMO_CLIP, *looks.menu.files)
+    unique = {Path(text).expanduser().resolve(): text for text in map(with_secrets, texts)}
+    return [parse_target(text, inputs, overwrite) for text in unique.values() if text != PAGE]
 
 
 def make_looks(
@@ -60,6 +63,16 @@ def make_looks(
 
 def run_live(
     plan: Plan, looks: Looks, server: Server, seconds: float | None, *, open_browser: bool
+) -> Outcome:
+    with ExitStack() as claims:
+        for outlet in plan.outlets:
+            if outlet.destination:
+                claims.enter_context(outlet.destination.claimed())
+        return _run(plan, looks, server, seconds, open_browser)
+
+
+def _run(
+    plan: Plan, looks: Looks, server: Server, seconds: float | None, open_browser: bool
 ) -> Outcome:
     if plan.choice.threads:
         cv2.setNumThreads(plan.choice.threads)

@@ -165,7 +165,7 @@ class Session:
         planes = (
             [cv2.flip(plane, 1) for plane in captured.planes] if look.mirror else captured.planes
         )
-        if (painted := self.painter.paint(planes, settings, dropped)) is None:
+        if (painted := self.painter.paint(planes, settings, dropped, captured.position)) is None:
             return Picture(self._card, captured.seconds, None)
         self.meter.painted(dropped)
         return Picture(painted, captured.seconds, captured.arrived, planes)
@@ -199,6 +199,7 @@ class Session:
         workers = [w for w in (self._capture, self._microphone, self.feed, *targets) if w]
         for worker in workers:
             worker.stop()
+        self.painter.close()
         deadline = time.monotonic() + CLOSING_SECONDS
         for worker in reversed(workers):
             worker.join(max(deadline - time.monotonic(), 0.05))

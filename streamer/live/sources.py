@@ -14,13 +14,17 @@ import av
 from av.container import InputContainer
 
 from engines.errors import StreamerError, UsageError
-from engines.pictures import read_picture
+from engines.pictures import read_opaque
+from engines.tone import UNSPECIFIED
 from streamer.failures import explained, without_secrets
 from streamer.live import devices
 from streamer.live.newest import Newest
+from streamer.live.tls import open_url
 from streamer.media.containers import open_input
-from streamer.media.frames import BT470BG, UNSPECIFIED
+from streamer.media.display import Display
+from streamer.media.frames import BT470BG
 from streamer.media.reader import find_film
+from streamer.media.retiming import Retimer
 from streamer.media.stills import is_still
 from streamer.options import DEMO_CLIP
 
@@ -84,7 +88,9 @@ def _read(
             video.thread_type = "AUTO"
         rate = video.guessed_rate if video else None
         aspect = (video.sample_aspect_ratio if video else None) or Fraction(1)
-        for packet in _packets(container, streams):
+        display = Display(container, video) if video and paced else None
+        retimer = Retimer(container, video) if video and paced else None
+        for packet in retimer.packets(*streams) if retimer else _packets(container, streams):
             if stopping.is_set():
                 return
             with suppress(
@@ -93,6 +99,7 @@ def _read(
                 for frame in cast(list[Decoded], packet.decode()):
                     if isinstance(frame, av.VideoFrame):
                         pictures += 1
+                        frame = display.cropped(frame) if display else frame
                         if device and frame.colorspace == UNSPECIFIED:  # at any size, unlike films
                             frame.colorspace = BT470BG
                     yield Arrival(frame, rate, aspect, paced)
@@ -106,7 +113,7 @@ def file_source(path: Path, label: str) -> Source:
 
 def _still_source(path: Path) -> Source:
     def read(stopping: threading.Event) -> Generator[Arrival, None, None]:
-        picture = read_picture(path).convert("RGB")
+        picture = read_opaque(path)
         picture.thumbnail((LONGEST_STILL_SIDE,) * 2)
         frame = av.VideoFrame.from_image(picture)
         while not stopping.is_set():
@@ -123,8 +130,7 @@ def _network_source(url: str) -> Source:
     label = without_secrets(url)
 
     def opener() -> InputContainer:
-        options, timeout = dict(NETWORK_OPTIONS), NETWORK_TIMEOUT_SECONDS
-        return av.open(url, container_options=options, timeout=timeout, metadata_errors="replace")
+        return open_url(url, NETWORK_OPTIONS, NETWORK_TIMEOUT_SECONDS)
 
     return Source(label, partial(_read, opener, label), may_come_later=True)
 

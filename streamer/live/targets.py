@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,17 +10,19 @@ from pathlib import Path
 from typing import Protocol
 
 from engines.errors import UsageError
-from streamer.destination import check_free
+from streamer.destination import Destination
 from streamer.failures import explained, without_secrets
-from streamer.jobs import PIPE
+from streamer.inputs import Inputs
 from streamer.live.frames import Picture, Sound
 from streamer.live.meter import Meter
 from streamer.live.muxer import Address, Encoding, Muxer
 from streamer.live.newest import Newest
 from streamer.live.relay import Relay
+from streamer.live.tls import tls_options
 from streamer.live.virtual_camera import find_virtual_camera
 from streamer.live.worker import Worker
 from streamer.media.encoders import KEYFRAME_SECONDS
+from streamer.piping import PIPE
 
 PAGE, VIRTUAL_CAMERA = "page", "virtual-camera"
 QUEUED_PICTURES, QUEUED_SOUNDS = 8, 400
@@ -48,6 +51,7 @@ class Outlet:
     label: str  # fit for a log
     open: Callable[[Encoding], Writer]
     retries: bool = False  # a file is never opened twice, which would empty it
+    destination: Destination | None = None  # the file, to be held against other runs
 
 
 class Target(Worker):
@@ -87,39 +91,44 @@ def _constant_rate(encoding: Encoding) -> Encoding:
     return replace(encoding, bitrate=encoding.bitrate or usual)
 
 
-def _check_writable(path: Path, overwrite: bool) -> None:
-    check_free(path, overwrite)
+def _writable(path: Path, inputs: Inputs, overwrite: bool) -> Destination:
+    destination = Destination(path, inputs, overwrite)
     if not os.access(path.parent, os.W_OK):
         raise UsageError(f"cannot write {path}: its folder is missing or read-only")
+    return destination
 
 
-def recording(path: Path, overwrite: bool = False) -> Outlet:
-    _check_writable(path, overwrite)
+def recording(path: Path, inputs: Inputs | None = None, overwrite: bool = False) -> Outlet:
+    destination = _writable(path, inputs or Inputs(), overwrite)
     address = Address(f"file:{path}", *RECORDINGS[path.suffix.lower()])
-    return Outlet(path.name, partial(Muxer, address))
+    return Outlet(path.name, partial(Muxer, address), destination=destination)
 
 
-def _hls(playlist: Path, overwrite: bool) -> Outlet:
+def _hls(playlist: Path, inputs: Inputs, overwrite: bool) -> Outlet:
     with explained(f"cannot write {playlist}"):
         playlist.parent.mkdir(parents=True, exist_ok=True)
-    _check_writable(playlist, overwrite)
+    destination = _writable(playlist, inputs, overwrite)
     options = {
         "hls_time": str(KEYFRAME_SECONDS),
         "hls_list_size": "6",
         "hls_flags": "delete_segments+independent_segments+temp_file",
-        # Numbered from the clock, so that no run overwrites a file, or meets a player's cache.
+        # Numbered from the clock and named for the playlist, so that no run overwrites a file.
         "hls_start_number_source": "epoch",
-        "hls_segment_filename": "segment-%d.ts",
+        "hls_segment_filename": f"segment-{zlib.crc32(os.fsencode(playlist.name)):08x}-%d.ts",
     }
     # From inside the folder, because FFmpeg would take a % in its path for a pattern.
     address = Address(f"./{playlist.name}", "hls", options)
-    return Outlet(playlist.name, lambda e: Relay(address, _constant_rate(e), playlist.parent))
+    return Outlet(
+        playlist.name,
+        lambda e: Relay(address, _constant_rate(e), playlist.parent),
+        destination=destination,
+    )
 
 
-def parse_target(text: str, overwrite: bool) -> Outlet:
+def parse_target(text: str, inputs: Inputs, overwrite: bool) -> Outlet:
     scheme, is_url, rest = text.strip().partition("://")
     if is_url and scheme.lower() in ("rtmp", "rtmps"):
-        options = {"rw_timeout": "5000000", "flvflags": "no_duration_filesize"}
+        options = {"rw_timeout": "5000000", "flvflags": "no_duration_filesize"} | tls_options()
         server = Address(f"{scheme.lower()}://{rest}", "flv", options)
         return Outlet(without_secrets(text), lambda e: Relay(server, _constant_rate(e)), True)
     if text == PIPE:
@@ -131,11 +140,11 @@ def parse_target(text: str, overwrite: bool) -> Outlet:
         return Outlet("the virtual camera", lambda e: open_camera(e.shape), retries=True)
     path = Path(text).expanduser().absolute()
     if not is_url and path.suffix.lower() in RECORDINGS:
-        return recording(path, overwrite)
+        return recording(path, inputs, overwrite)
     if not is_url and path.suffix.lower() == ".m3u8":
-        return _hls(path, overwrite)
+        return _hls(path, inputs, overwrite)
     if text and not is_url and (text.endswith(("/", os.sep)) or path.is_dir()):
-        return _hls(path / "index.m3u8", overwrite)
+        return _hls(path / "index.m3u8", inputs, overwrite)
     # Only its start is quoted, since it may be a stream's address that lacks the rtmp://.
     shown = without_secrets(text) if is_url else text.partition("/")[0][:12] + "..."
     known = f"{PAGE}, {VIRTUAL_CAMERA}, rtmp://..., a folder/, a {'/'.join(RECORDINGS)} file or -"

@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer, OutputContainer
 
-from streamer.media.containers import ContainerKind, open_input, open_output
+from streamer.media.containers import ContainerKind, Notify, open_input, open_output
 from streamer.media.labels import kept_chapters, kept_tags, later_timecode, timecode_of
 from streamer.media.reader import Film, VideoReader
 from streamer.media.segments import Reel
@@ -23,8 +23,8 @@ class Extras:
     """Where the sound, subtitles and labels come from."""
 
     film: Film
-    cut_short: bool  # whether they end with the picture; otherwise they are kept whole
-    keep_location: bool
+    seconds: float = math.inf  # how long they last, in the output
+    keep_location: bool = False
 
 
 def _seconds(packet: av.Packet) -> Fraction:
@@ -45,12 +45,17 @@ def _add_video(reel: Reel, output: OutputContainer, kind: ContainerKind) -> av.V
 
 
 def _carry_extras(
-    reel: Reel, extras: Extras, source: InputContainer, output: OutputContainer, kind: ContainerKind
+    reel: Reel,
+    extras: Extras,
+    source: InputContainer,
+    output: OutputContainer,
+    kind: ContainerKind,
+    notify: Notify,
 ) -> Iterator[av.Packet]:
     film = extras.film
     assert isinstance(film, VideoReader)
     zero = film.origin_seconds + reel.skipped_seconds
-    seconds = float(reel.seconds) if extras.cut_short else math.inf
+    seconds = extras.seconds
     output.metadata.update(kept_tags(source, extras.keep_location))
     output.set_chapters(kept_chapters(source, zero, zero + seconds))
     skipped = round(reel.skipped_seconds * reel.shape.rate)
@@ -58,18 +63,29 @@ def _carry_extras(
         code := later_timecode(timecode_of(source), skipped, reel.shape.rate)
     ):
         output.streams.video[0].metadata["timecode"] = code
-    return Tracks(source, film.stream_index, output, kind).packets(
-        zero, bool(reel.skipped_seconds), seconds
-    )
+    tracks = Tracks(source, film, output, kind, extras.keep_location, notify)
+    return tracks.packets(zero, bool(reel.skipped_seconds), seconds)
 
 
-def assemble(reel: Reel, extras: Extras, path: Path, kind: ContainerKind) -> None:
+def rehearse(extras: Extras, kind: ContainerKind, path: Path, notify: Notify) -> None:
+    """Write the first moments of the sound and the subtitles to `path`, as the join will."""
+    if not (isinstance(film := extras.film, VideoReader) and film.has_other_tracks):
+        return
+    with open_input(film.files[0]) as source, open_output(path, kind) as output:
+        tracks = Tracks(source, film, output, kind, extras.keep_location, notify)
+        if output.streams.audio or output.streams.subtitles:
+            output.start_encoding()
+            for packet in tracks.opening(film.origin_seconds):
+                output.mux(packet)
+
+
+def assemble(reel: Reel, extras: Extras, path: Path, kind: ContainerKind, notify: Notify) -> None:
     with ExitStack() as stack:
         output = stack.enter_context(open_output(path, kind))
         video, others = _add_video(reel, output, kind), iter(list[av.Packet]())
         if isinstance(extras.film, VideoReader):
             source = stack.enter_context(open_input(extras.film.files[0]))
-            others = _carry_extras(reel, extras, source, output, kind)
+            others = _carry_extras(reel, extras, source, output, kind, notify)
 
         def pictures() -> Iterator[av.Packet]:
             for packet in reel.packets():

@@ -1,11 +1,14 @@
 """Opening media files, and what each output container can hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer, OutputContainer
+
+Notify = Callable[[str], None]  # tells the user what was converted or left out
 
 
 @dataclass(frozen=True)

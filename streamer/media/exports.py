@@ -1,7 +1,7 @@
 """Outputs that are made of pictures: numbered frames and GIF. Their segments hold PNGs."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from io import BytesIO
 from pathlib import Path
@@ -29,8 +29,13 @@ def _picture(packet: av.Packet, reel: Reel) -> Image.Image:
     return picture.resize((width, picture.height), Image.Resampling.LANCZOS)
 
 
-def write_pictures(reel: Reel, paths: Iterator[Path], still_format: str) -> None:
-    for packet, path in zip(reel.packets(), paths, strict=False):
+def write_pictures(
+    reel: Reel, numbers: Sequence[int], path_of: Callable[[int], Path], still_format: str
+) -> None:
+    """`numbers` are those of numbered input frames, one for each tick. Others count from 1."""
+    for count, packet in enumerate(reel.packets(), 1):
+        seconds = (packet.pts or 0) * packet.time_base + reel.skipped_seconds
+        path = path_of(numbers[round(seconds / reel.shape.time_base)] if numbers else count)
         if still_format == "PNG" and reel.shape.pixel_aspect == 1:
             path.write_bytes(bytes(packet))
         else:

@@ -1,7 +1,7 @@
 """Opening any kind of moving picture. Those that FFmpeg misreads are read by Pillow."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,16 +10,24 @@ import numpy as np
 from av.codec.hwaccel import HWAccel
 from PIL import Image, ImageSequence
 
+from engines import deep_pictures
 from engines.errors import StreamerError, UsageError
 from engines.layout import check_size
-from engines.pictures import is_picture, open_picture, read_picture
+from engines.pictures import (
+    as_shown,
+    colour_space,
+    decoding,
+    is_picture,
+    open_picture,
+    read_picture,
+)
 from streamer.media.containers import open_input
 from streamer.media.numbering import Numbering
 from streamer.media.reader import USUAL_RATE, Film, Timed, VideoReader
+from streamer.media.retiming import shown_delay
 from streamer.sizes import FrameSize
 
 PILLOWS_ANIMATIONS = ("WEBP", "AVIF")
-BROWSERS_SHORTEST_MS, BROWSERS_USUAL_MS = 11, 100
 
 
 def _as_frame(picture: Image.Image) -> av.VideoFrame:
@@ -28,20 +36,27 @@ def _as_frame(picture: Image.Image) -> av.VideoFrame:
     )
 
 
+def _states_alpha(path: Path) -> bool:
+    """From the header. A kind that has to be decoded for it is taken to be like the first frame."""
+    with suppress(OSError, StreamerError):
+        if path.suffix.lower() not in deep_pictures.SUFFIXES:
+            with open_picture(path) as picture:
+                return picture.has_transparency_data
+    return False
+
+
 class _NumberedFrames(Film):
     seekable = True
 
     def __init__(
-        self, files: list[Path], rate: Fraction, size: FrameSize | None, deep: bool
+        self, numbered: dict[int, Path], rate: Fraction, size: FrameSize | None, deep: bool
     ) -> None:
-        self.files, self.estimated_frames, self.seconds = (
-            files,
-            len(files),
-            float(len(files) / rate),
-        )
+        self.numbers, self.files = list(numbered), (files := list(numbered.values()))
+        self.estimated_frames, self.seconds = len(files), float(len(files) / rate)
         with open_picture(files[0]) as first:
             check_size(*first.size)
-        self._begin(_as_frame(read_picture(files[0])), 1 / rate, rate, size, deep)
+        alpha = any(map(_states_alpha, files))
+        self._begin(_as_frame(read_picture(files[0])), 1 / rate, rate, size, deep, alpha=alpha)
 
     def _timed(self, since: float) -> Iterator[Timed]:
         for number in range(int(max(since, 0)), len(self.files)):
@@ -51,22 +66,34 @@ class _NumberedFrames(Film):
                 self.damaged_frames += 1
 
 
+def _frames_of(animation: Image.Image) -> Iterator[Image.Image]:
+    with decoding():
+        yield from ImageSequence.Iterator(animation)
+
+
 class _Animation(Film):
     def __init__(
         self, picture: Image.Image, path: Path, size: FrameSize | None, deep: bool
     ) -> None:
         check_size(*picture.size)
-        self._picture, self.files = picture, [path]
+        self._picture, self.files, self._space = picture, [path], colour_space(picture, path)
         self.estimated_frames = getattr(picture, "n_frames", None)
         first, _, duration = next(self._timed(0))
-        self._begin(first, Fraction(1, 1000), Fraction(1000, duration), size, deep)
+        self._begin(
+            first,
+            Fraction(1, 1000),
+            Fraction(1000, duration),
+            size,
+            deep,
+            alpha=picture.has_transparency_data,
+        )
 
     def _timed(self, since: float) -> Iterator[Timed]:
         pts = 0
-        for picture in ImageSequence.Iterator(self._picture):
-            frame = _as_frame(picture.convert("RGBA"))
-            stated = round(picture.info.get("duration", 0))
-            duration = stated if stated >= BROWSERS_SHORTEST_MS else BROWSERS_USUAL_MS
+        for picture in _frames_of(self._picture):
+            frame = _as_frame(as_shown(picture, self._space))
+            stated = Fraction(round(picture.info.get("duration", 0)), 1000)
+            duration = int(shown_delay(stated) * 1000)
             yield frame, pts, duration
             pts += duration
 
@@ -78,10 +105,15 @@ def open_film(
     deep: bool = False,
     rate: Fraction | None = None,
     decoder: HWAccel | None = None,
+    *,
+    square: bool = False,
 ) -> Iterator[Film]:
-    """`deep` gives planes of floats, with full chroma. `rate` is for numbered frames."""
+    """`deep` gives planes of floats, with full chroma. `rate` is for numbered frames.
+
+    `square` resamples a video whose pixels are not.
+    """
     if not path.exists() and (numbering := Numbering.of(path)):
-        if not (files := numbering.existing()):
+        if not (files := numbering.by_number()):
             raise StreamerError(f"no file is named like {path}")
         yield _NumberedFrames(files, rate or USUAL_RATE, size, deep)
         return
@@ -93,4 +125,4 @@ def open_film(
                 yield _Animation(picture, path, size, deep)
                 return
     with open_input(path, decoder) as container:
-        yield VideoReader(container, path, size, deep)
+        yield VideoReader(container, path, size, deep, square)

@@ -11,12 +11,12 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 from engines.colour import YuvCoding
 from engines.layout import Pixels
-from streamer.media.tone import HDR_TRANSFERS, to_sdr
+from engines.tone import BT2020 as BT2020_GAMUT
+from engines.tone import UNSPECIFIED, ColourSpace
 
 # Matrix codes of ITU-T H.273, and the weights of red and blue in luma that they stand for.
 BT709, BT470BG, SMPTE170M, BT2020 = 1, 5, 6, 9
 LUMA_WEIGHTS = {BT709: (0.2126, 0.0722), BT470BG: (0.299, 0.114), SMPTE170M: (0.299, 0.114)}
-UNSPECIFIED = 2  # in all three of its tables
 UNTAGGED = (0, UNSPECIFIED, 3)  # for primaries and transfer; 0 and 3 are reserved
 STRETCHED = 1.15  # broadcasts change their stored width by less, and mean the same shape
 PLANAR_420 = ("yuv420p", "yuvj420p")
@@ -78,12 +78,43 @@ class VideoShape:
         return self.width + self.width % 2, self.height + self.height % 2
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """As a frame's `opaque`: how much wider its pixels are than the first frame's."""
+
+    factor: Fraction
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """What turns a stored frame upright, in this order."""
+
+    transposed: bool = False
+    flips: tuple[int, ...] = ()  # axes
+
+
+def orientation_of(frame: VideoFrame, earlier: Orientation | None = None) -> Orientation:
+    """H.264 and HEVC may state it only on keyframes, so between those the `earlier` one holds."""
+    if (display := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return earlier if earlier and not frame.key_frame else Orientation()
+    # A stored pixel (x, y) is shown at (a·x + c·y, b·x + d·y).
+    a, b, _, c, d = np.frombuffer(bytes(display), np.int32)[:5].tolist()
+    ways = (b, c) if (transposed := abs(b) > abs(a)) else (d, a)
+    return Orientation(transposed, tuple(axis for axis, way in enumerate(ways) if way < 0))
+
+
+def _colour_space(frame: VideoFrame) -> ColourSpace:
+    if frame.format.name.startswith("xyz"):  # FFmpeg's scaler makes sRGB of it
+        return ColourSpace()
+    return ColourSpace(frame.color_primaries, frame.color_trc)
+
+
 def _is_wide(frame: VideoFrame) -> bool:
-    return frame.color_trc in HDR_TRANSFERS or frame.color_primaries == ColorPrimaries.BT2020
+    return not _colour_space(frame).is_ordinary
 
 
 def _is_rgb(frame: VideoFrame) -> bool:
-    return frame.format.is_rgb or frame.format.has_palette
+    return frame.format.is_rgb or frame.format.has_palette or frame.format.name.startswith("xyz")
 
 
 def _is_full_range(frame: VideoFrame) -> bool:
@@ -116,11 +147,10 @@ def planes_of(frame: VideoFrame) -> list[np.ndarray]:
 
 
 def has_alpha(first: VideoFrame) -> bool:
-    """RGB decoders give an alpha whether or not it is used, so there it must show."""
-    stated = any(part.is_alpha for part in first.format.components)
-    if _is_rgb(first) and (stated or first.format.has_palette):
+    """Whether any frame may be transparent. One that begins opaque may not stay so."""
+    if first.format.has_palette:
         return bool(first.to_ndarray(format="rgba")[..., 3].min() < 255)
-    return stated
+    return any(part.is_alpha for part in first.format.components)
 
 
 def _to_bytes(levels: np.ndarray) -> np.ndarray:
@@ -160,33 +190,31 @@ class FrameConverter:
             self.colours = replace(self.colours, full_range=False)
         self._untagged_matrix = _players_matrix(first)
         self._reformatter = VideoReformatter()
-        # A stored pixel (x, y) is shown at (a·x + c·y, b·x + d·y).
-        display = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = np.frombuffer(bytes(display), np.int32)[:5] if display else (1, 0, 0, 0, 1)
-        self.transposed = bool(abs(b) > abs(a))
-        down, across = (b, c) if self.transposed else (d, a)
-        self._flips = [axis for axis, way in enumerate((down, across)) if way < 0]
-        upright = (first.height, first.width) if self.transposed else (first.width, first.height)
-        self.size = resize(*upright) if resize else upright
-        self._stored_size = self.size[::-1] if self.transposed else self.size
-        self._first_shape = first.width / first.height
+        self._orientation = orientation_of(first)
+        width, height = self._turned(first.width, first.height)
+        self.size = resize(width, height) if resize else (width, height)
+        self._first_shape = width / height
 
     def __call__(self, frame: VideoFrame) -> list[np.ndarray]:
+        self._orientation = orientation_of(frame, self._orientation)
         size = self._fitted_size(frame)
-        planes = self._standardised(frame, size)
-        return [
-            self._upright(p) for p in (planes if size == self._stored_size else self._boxed(planes))
-        ]
+        planes = list(map(self._upright, self._standardised(frame, self._turned(*size))))
+        return planes if size == self.size else self._boxed(planes)
+
+    def _turned(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self._orientation.transposed else (width, height)
 
     def _upright(self, plane: np.ndarray) -> np.ndarray:
-        plane = cv2.transpose(plane) if self.transposed else plane
-        for axis in self._flips:
+        plane = cv2.transpose(plane) if self._orientation.transposed else plane
+        for axis in self._orientation.flips:
             plane = cv2.flip(plane, axis)
         return np.ascontiguousarray(plane)
 
     def _fitted_size(self, frame: VideoFrame) -> tuple[int, int]:
-        """A frame of another shape, as when a caller turns a phone, is not stretched."""
-        (width, height), wider = self._stored_size, frame.width / frame.height / self._first_shape
+        """Upright. A frame of another shape, as when a caller turns a phone, is not stretched."""
+        stretch = frame.opaque.factor if isinstance(frame.opaque, Stretch) else 1
+        across, down = self._turned(round(frame.width * stretch), frame.height)
+        (width, height), wider = self.size, across / down / self._first_shape
         if 1 / STRETCHED < wider < STRETCHED:
             return width, height
         width, height = (
@@ -195,7 +223,7 @@ class FrameConverter:
         return width, height
 
     def _boxed(self, planes: list[np.ndarray]) -> list[np.ndarray]:
-        (width, height), boxed = self._stored_size, []
+        (width, height), boxed = self.size, []
         top, left = (
             (new - old) // 4 * 2 for new, old in zip((height, width), planes[0].shape, strict=True)
         )
@@ -209,9 +237,10 @@ class FrameConverter:
         return boxed
 
     def _standardised(self, frame: VideoFrame, size: tuple[int, int]) -> list[np.ndarray]:
-        colours, wide = self.colours, _is_wide(frame)
+        colours, space = self.colours, _colour_space(frame)
+        wide = not space.is_ordinary
         if frame.colorspace == UNSPECIFIED and not _is_rgb(frame):
-            frame.colorspace = BT2020 if wide else self._untagged_matrix
+            frame.colorspace = BT2020 if space.gamut == BT2020_GAMUT else self._untagged_matrix
         if (
             frame.format.name in PLANAR_420
             and (frame.width, frame.height) == size
@@ -232,10 +261,6 @@ class FrameConverter:
         planes = planes_of(converted)
         if wide or self._deep:
             alpha = [plane * np.float32(255 / 1023) for plane in planes[3:]]
-            yuv = (
-                to_sdr(planes[:3], frame.color_trc)
-                if wide
-                else [p / np.float32(4) for p in planes[:3]]
-            )
+            yuv = space.yuv_to_sdr(planes[:3]) if wide else [p / np.float32(4) for p in planes[:3]]
             planes = yuv + alpha
         return planes if self._deep else [_to_bytes(plane) for plane in planes]

@@ -7,6 +7,8 @@ from typing import Any
 
 from av.container import InputContainer
 
+from streamer.media.places import names_a_place
+
 # By name, because any other may give away a place or a device.
 KEPT_TAGS = (
     "title",
@@ -24,9 +26,10 @@ LOCATION_TAGS = ("location", "com.apple.quicktime.location.iso6709")
 def kept_tags(source: InputContainer, keep_location: bool) -> dict[str, str]:
     tags = {key.lower(): value for key, value in source.metadata.items()}
     places = [tags[key] for key in LOCATION_TAGS if key in tags and keep_location]
-    return {key: tags[key] for key in KEPT_TAGS if key in tags} | dict(
-        zip(LOCATION_TAGS[:1], places, strict=False)
-    )
+    kept = {
+        k: v for k, v in tags.items() if k in KEPT_TAGS and (keep_location or not names_a_place(v))
+    }
+    return kept | dict(zip(LOCATION_TAGS[:1], places, strict=False))
 
 
 def kept_chapters(source: InputContainer, zero: Fraction, until: float) -> list[Any]:

@@ -24,11 +24,21 @@ class Numbering:
     def name(self, number: int) -> str:
         return f"{self.before}{number:0{self.digits}}{self.after}"
 
-    def existing(self) -> list[Path]:
-        """In the order of their numbers, which may start anywhere and have gaps."""
+    def _found(self) -> list[tuple[int, Path]]:
         pattern = re.compile(
             rf"{re.escape(self.before)}(\d+){re.escape(self.after)}", re.IGNORECASE
         )
         files = self.folder.iterdir() if self.folder.is_dir() else ()
         found = [(int(m[1]), path) for path in files if (m := pattern.fullmatch(path.name))]
-        return [path for _, path in sorted(found)]
+        return sorted(found)
+
+    def existing(self) -> list[Path]:
+        return [path for _, path in self._found()]
+
+    def by_number(self) -> dict[int, Path]:
+        """In order. Numbers may start anywhere, have gaps, and be padded in any way."""
+        frames: dict[int, Path] = {}
+        for number, path in self._found():
+            if number not in frames or path.name == self.name(number):
+                frames[number] = path
+        return frames

@@ -19,7 +19,7 @@ def _yuv_picture(frame: Frame, shape: VideoShape, pixel_format: str, even: bool)
     picture = VideoFrame(*(shape.even_size if even else (shape.width, shape.height)), pixel_format)
     shape.colours.tag(picture)  # ProRes takes them from the frame
     targets, planes = planes_of(picture), list(frame.planes)
-    if frame.alpha is not None and len(targets) == 3:
+    if frame.alpha is not None and len(targets) == 3 and frame.alpha.min() < 255:
         black = [
             np.full_like(p, level) for p, level in zip(planes, shape.colours.black, strict=True)
         ]

@@ -1,9 +1,10 @@
 """Encoding frames into segments that each stand alone, and that a later run can continue."""
 
-import time
+import logging
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
@@ -11,57 +12,82 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
-from engines.files import publish, write_whole
+from engines.errors import StreamerError
+from engines.files import publish, read_sealed, write_sealed
 from streamer.media.containers import open_input, open_output
-from streamer.media.encoders import Encoder
+from streamer.media.encoders import NVENC, X264, Encoder
 from streamer.media.frames import Frame, VideoShape
 from streamer.media.packing import to_picture
 
+log = logging.getLogger(__name__)
+
 SEGMENT_FRAMES = 250  # x264's own keyframe interval, so segments cost no extra keyframes
-SEGMENT_SECONDS = 20  # of work, which is the most that a crash can cost
+# Larger frames make shorter segments. A limit in seconds would put keyframes where chance does.
+SEGMENT_PIXELS = 250 * 1920 * 1080
+
+State = dict[str, np.ndarray]  # what the painter needs to go on from a segment's end
 
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Where a segment ended. Painting again from `repaint_pts`, with `grain`, leads back there."""
+    """Where the frames so far end, in ticks, and the checksum of the last segment."""
 
     frames: int
     first_pts: int
     last_pts: int
     end_pts: int
-    repaint_pts: int
-    grain: np.ndarray
+    checksum: int
+    state: State
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _read_bookmark(segment: Path) -> Bookmark | None:
+    """None unless it and its segment are both whole."""
+    if (content := read_sealed(segment.with_suffix(".npz"))) is None or not segment.exists():
+        return None
+    with np.load(BytesIO(content)) as stored:
+        state = {name: array for name, array in stored.items() if name != "numbers"}
+        bookmark = Bookmark(*stored["numbers"].tolist(), state=state)  # type: ignore[misc]
+    return bookmark if bookmark.checksum == _checksum(segment) else None
 
 
 class SegmentWriter:
-    """Each segment has an encoder of its own, and counts only once its bookmark is on the disk."""
+    """Each segment has an encoder of its own, and counts only once its bookmark is on the disk.
+
+    Without a `state` to ask for, no bookmark is written and nothing can be continued.
+    """
 
     def __init__(self, stem: Path, shape: VideoShape, encoder: Encoder, threads: int = 0) -> None:
         self._stem, self.shape, self.encoder, self._threads = stem, shape, encoder, threads
-        self.bookmark: Callable[[], tuple[int, np.ndarray]] = lambda: (0, np.zeros(0))
-        self.paths: list[Path] = []
-        while self._path(".npz").exists() and self._path(".segment").exists():
-            self.paths.append(self._path(".segment"))
-        self.resumed = self.saved = self._read_bookmark() if self.paths else None
-        self.frames = self.saved.frames if self.saved else 0
+        self.state: Callable[[], State] | None = None
+        self.paths: dict[Path, int] = {}  # with their checksums
+        self.saved: Bookmark | None = None
+        while bookmark := _read_bookmark(self._path(".segment")):
+            self.saved, self.paths[self._path(".segment")] = bookmark, bookmark.checksum
+        self.resumed, self.frames = self.saved, self.saved.frames if self.saved else 0
+        if stale := sorted(stem.parent.glob(f"{stem.name}-*.npz"))[len(self.paths) :]:
+            log.warning("saved work is damaged from %s on, and is painted again", stale[0].stem)
+            for path in stale:
+                path.unlink()
         self._first_pts = self.saved.first_pts if self.saved else None
         self._open: OutputContainer | None = None
 
     def _path(self, suffix: str) -> Path:
         return self._stem.with_name(f"{self._stem.name}-{len(self.paths):06}{suffix}")
 
-    def _read_bookmark(self) -> Bookmark:
-        with np.load(self.paths[-1].with_suffix(".npz")) as stored:
-            return Bookmark(**{k: v if v.ndim else int(v) for k, v in stored.items()})  # type: ignore[arg-type]
-
     def _start_segment(self) -> OutputContainer:
         kind = self.encoder.segment_kind
         container = open_output(self._path(".unfinished"), kind)
         self.encoder.add_to(container, self.shape, self._threads)
-        self._due, self._last_frame = (
-            time.monotonic() + SEGMENT_SECONDS,
-            self.frames + SEGMENT_FRAMES,
-        )
+        fitting = SEGMENT_PIXELS // (self.shape.width * self.shape.height)
+        self._last_frame = self.frames + min(SEGMENT_FRAMES, fitting)
         return container
 
     def write(self, frame: Frame) -> None:
@@ -73,7 +99,7 @@ class SegmentWriter:
             self.frames + 1,
             (self._first_pts, frame.pts, frame.pts + frame.duration),
         )
-        if self.frames == self._last_frame or time.monotonic() > self._due:
+        if self.frames == self._last_frame:
             self.finish_segment()
 
     def finish_segment(self) -> None:
@@ -82,12 +108,13 @@ class SegmentWriter:
         container, self._open = self._open, None
         with container:
             container.mux(container.streams.video[0].encode(None))
-        publish(self._path(".unfinished"), self._path(".segment"))
-        bookmark = Bookmark(self.frames, *self._times, *self.bookmark())
-        np.savez(content := BytesIO(), **asdict(bookmark))
-        write_whole(self._path(".npz"), content.getvalue())
-        self.saved = bookmark
-        self.paths.append(self._path(".segment"))
+        publish(self._path(".unfinished"), segment := self._path(".segment"))
+        numbers = self.frames, *self._times, _checksum(segment)
+        bookmark = Bookmark(*numbers, self.state() if self.state else {})
+        if self.state:
+            np.savez(content := BytesIO(), numbers=numbers, allow_pickle=False, **bookmark.state)
+            write_sealed(self._path(".npz"), content.getvalue())
+        self.saved, self.paths[segment] = bookmark, bookmark.checksum
 
     def close(self) -> None:
         """Let go of a segment that will not be finished."""
@@ -97,34 +124,47 @@ class SegmentWriter:
         self._path(".unfinished").unlink(missing_ok=True)
 
 
+def _after(headers: bytes, packet: av.Packet) -> av.Packet:
+    joined = av.Packet(headers + bytes(packet))
+    joined.pts, joined.time_base, joined.is_keyframe = packet.pts, packet.time_base, True
+    return joined
+
+
 class Reel:
     """Finished segments, end to end."""
 
-    def __init__(self, writers: Sequence[SegmentWriter], *, from_first_frame: bool) -> None:
+    def __init__(self, writers: Sequence[SegmentWriter], zero_pts: int = 0) -> None:
+        """`zero_pts` is where the output's time begins, among the segments' times."""
         self.shape, self.encoder = writers[0].shape, writers[0].encoder
-        self.paths = [path for writer in writers for path in writer.paths]
-        marks = [writer.saved for writer in writers if writer.saved]
-        first, end = marks[0].first_pts * from_first_frame, marks[-1].end_pts
-        # Where the output's zero is among the segments' times, and how long it lasts.
-        self.skipped_seconds, self.seconds = (
-            x * self.shape.time_base for x in (first, end - first)
-        )
+        checksums = {path: value for writer in writers for path, value in writer.paths.items()}
+        if damaged := [path for path, value in checksums.items() if _checksum(path) != value]:
+            raise StreamerError(f"{damaged[0]} is damaged: the same command paints it again")
+        self.paths, tick = list(checksums), self.shape.time_base
+        end = max(writer.saved.end_pts for writer in writers if writer.saved)
+        self.skipped_seconds, self.seconds = zero_pts * tick, (end - zero_pts) * tick
+
+    def _stored_packets(self) -> Iterator[av.Packet]:
+        """A job may be continued by another H.264 encoder, whose headers then go in the stream."""
+        first_headers, mixed = None, False
+        for path in self.paths:
+            with open_input(path) as segment:
+                headers = segment.streams.video[0].codec_context.extradata or b""
+                first_headers = first_headers or headers
+                mixed |= self.encoder.name in (X264, NVENC) and headers != first_headers
+                for packet in segment.demux():
+                    if packet.pts is not None:
+                        yield _after(headers, packet) if mixed and packet.is_keyframe else packet
 
     def packets(self) -> Iterator[av.Packet]:
         """Each lasting until the next."""
         held: av.Packet | None = None
-        for path in self.paths:
-            with open_input(path) as segment:
-                for packet in segment.demux():
-                    if packet.pts is None:
-                        continue
-                    packet.dts = packet.pts = packet.pts - round(
-                        self.skipped_seconds / packet.time_base
-                    )
-                    if held is not None:
-                        held.duration = packet.pts - (held.pts or 0)
-                        yield held
-                    held = packet
+        for packet in self._stored_packets():
+            pts = (packet.pts or 0) - round(self.skipped_seconds / packet.time_base)
+            packet.dts = packet.pts = pts
+            if held is not None:
+                held.duration = pts - (held.pts or 0)
+                yield held
+            held = packet
         if held is not None:
             held.duration = round(self.seconds / held.time_base) - (held.pts or 0)
             yield held

@@ -1,6 +1,6 @@
 """Carrying the source's sound tracks into the output."""
 
-import logging
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Literal
@@ -8,13 +8,45 @@ from typing import Literal
 import av
 from av.container import OutputContainer
 
-from streamer.media.clock import Clock
-from streamer.media.containers import ContainerKind
+from streamer.media.containers import ContainerKind, Notify
 
-log = logging.getLogger(__name__)
+Encoder = Literal["aac", "libopus", "flac"]
 
-ENCODERS: dict[str, Literal["aac", "libopus"]] = {"aac": "aac", "opus": "libopus"}
+ENCODERS: dict[str, Encoder] = {"aac": "aac", "opus": "libopus", "flac": "flac"}
+# The layouts that each codec has a standard name for, from the smallest.
+LAYOUTS = {
+    "aac": ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1"),
+    "libopus": ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1"),
+}
 BITS_PER_CHANNEL = 96_000
+SLACK_SECONDS = 0.04  # less is the rounding of timestamps
+LONGEST_SILENCE_SECONDS = 600  # a longer gap is left as one
+
+
+def _speakers(layout: av.AudioLayout | str) -> set[str]:
+    """A single pair of surround speakers is the same pair, whether it is called side or back."""
+    names = {channel.name for channel in av.AudioLayout(layout).channels}
+    return names if "BL" in names else {{"SL": "BL", "SR": "BR"}.get(n, n) for n in names}
+
+
+def _layout_of(track: av.AudioStream) -> av.AudioLayout:
+    """PCM often names none, and then has the usual one."""
+    unnamed = track.layout.name.endswith("channels")
+    return av.AudioLayout(f"{track.channels}c") if unnamed else track.layout
+
+
+def _has_usual_layout(track: av.AudioStream) -> bool:
+    return not 2 < track.channels <= 8 or _speakers(_layout_of(track)) == _speakers(
+        f"{track.channels}c"
+    )
+
+
+def _fitting_layout(layout: av.AudioLayout, encoder: Encoder) -> str:
+    """The smallest that has a speaker for each channel. The largest takes a mix of any other."""
+    if encoder == "flac":
+        return layout.name
+    fitting = (name for name in LAYOUTS[encoder] if _speakers(layout) <= _speakers(name))
+    return "mono" if layout.nb_channels == 1 else next(fitting, LAYOUTS[encoder][-1])
 
 
 class CopiedSound:
@@ -30,21 +62,25 @@ class CopiedSound:
 
 
 class ConvertedSound:
-    def __init__(
-        self, track: av.AudioStream, output: OutputContainer, encoder: Literal["aac", "libopus"]
-    ) -> None:
+    """Gaps become silence, since many players ignore the timestamps of sound."""
+
+    def __init__(self, track: av.AudioStream, output: OutputContainer, encoder: Encoder) -> None:
         rates = av.Codec(encoder, "w").audio_rates or ()
         self.stream = output.add_stream(encoder, track.rate if track.rate in rates else 48000)
-        self.stream.layout = f"{min(track.channels, 8)}c"  # the usual layout; PCM often names none
+        self.stream.layout = _fitting_layout(_layout_of(track), encoder)
         self.stream.bit_rate = BITS_PER_CHANNEL * self.stream.channels
-        self._track, self._clock = track, Clock(Fraction(1, self.stream.rate), Fraction(0))
+        if encoder == "flac":
+            self.stream.format = av.AudioFormat("s32")  # of which it keeps 24 bits
+        if encoder == "libopus" and self.stream.channels > 2:
+            self.stream.codec_context.options = {"mapping_family": "1"}  # or they change places
+        self._track, self._position = track, -math.inf  # in samples
         self._form: tuple[str, str, int] | None = None
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
         try:
             frames = self._track.decode(packet)
-        except av.InvalidDataError:
-            return  # a player skips it too
+        except av.FFmpegError:
+            return  # a player skips a damaged packet too
         for frame in frames:
             # Broadcasts switch between mono and stereo, which one resampler cannot follow.
             if (form := (frame.format.name, frame.layout.name, frame.rate)) != self._form:
@@ -53,28 +89,54 @@ class ConvertedSound:
                     self.stream.format, self.stream.layout, self.stream.rate
                 )
             for even in self._resampler.resample(frame):
-                yield from self._encode(even)
+                yield from self._place(even)
 
     def finish(self) -> list[av.Packet]:
-        return self._encode(None)
+        return self.stream.encode(None)
 
-    def _encode(self, frame: av.AudioFrame | None) -> list[av.Packet]:
-        packets = self.stream.encode(frame)
-        for packet in packets:  # the source's frames may overlap
-            packet.pts = packet.dts = self._clock.place(packet.pts, packet.duration or 0)
-        return packets
+    def _place(self, frame: av.AudioFrame) -> Iterator[av.Packet]:
+        rate = self.stream.rate
+        due = round((frame.time or 0) * rate)
+        if due - self._position > LONGEST_SILENCE_SECONDS * rate:
+            self._position = due
+        while (gap := due - self._position) > SLACK_SECONDS * rate:
+            silence = av.AudioFrame(self.stream.format, self.stream.layout, int(min(gap, rate)))
+            for plane in silence.planes:
+                plane.update(bytes(plane.buffer_size))
+            yield from self._encode(silence)
+        if gap >= -SLACK_SECONDS * rate:  # otherwise it overlaps what has been written
+            yield from self._encode(frame)
+
+    def _encode(self, frame: av.AudioFrame) -> list[av.Packet]:
+        frame.rate, frame.time_base = self.stream.rate, Fraction(1, self.stream.rate)
+        frame.pts, self._position = int(self._position), self._position + frame.samples
+        return self.stream.encode(frame)
 
 
 def sound_carrier(
-    track: av.AudioStream, output: OutputContainer, kind: ContainerKind
+    track: av.AudioStream,
+    output: OutputContainer,
+    kind: ContainerKind,
+    broken: bool,
+    notify: Notify,
 ) -> CopiedSound | ConvertedSound | None:
+    """A `broken` track has gaps to be filled."""
     if track.codec_context is None or not track.rate:
-        log.warning("left out sound track %d, which cannot be read", track.index)
+        notify(f"left out sound track {track.index}, which cannot be read")
         return None
     codec = track.codec_context.codec.canonical_name
     expected = kind.sound_codecs is None or codec.partition("_")[0] in kind.sound_codecs
-    if expected and output.supported_codecs & {codec, track.codec_context.name}:
-        return CopiedSound(track, output)
+    fits = expected and bool(output.supported_codecs & {codec, track.codec_context.name})
     new = kind.sound_codecs[0] if kind.sound_codecs else "aac"
-    log.warning("converted %s sound to %s, to suit %s", codec, new.upper(), kind.muxer)
-    return ConvertedSound(track, output, ENCODERS[new])
+    if kind.muxer == "matroska" and codec.startswith("pcm") and not _has_usual_layout(track):
+        fits, new = False, "flac"  # Matroska states only how many channels there are
+    if fits and not broken:
+        return CopiedSound(track, output)
+    carrier, why = (
+        ConvertedSound(track, output, ENCODERS[new]),
+        "fill its gaps" if fits else f"suit {kind.muxer}",
+    )
+    notify(f"converted {codec} sound to {new.upper()}, to {why}")
+    if carrier.stream.channels != track.channels:
+        notify(f"sound in {track.layout.name} is now in {carrier.stream.layout.name}")
+    return carrier

@@ -1,15 +1,14 @@
 """Recognising and writing still pictures."""
 
-from collections.abc import Mapping
-from io import BytesIO
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from engines.errors import UsageError
 from engines.layout import check_size
-from engines.pictures import on_white, open_picture
+from engines.pictures import as_shown, colour_space, decoding, on_white, open_picture, read_picture
 
 Format = TypeVar("Format")
 
@@ -18,12 +17,14 @@ STILL_FORMATS |= {".avif": "AVIF", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP
 OPAQUE_FORMATS = ("JPEG", "BMP")
 QUALITY = 95
 ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' extra frames are not a film
+PAGED_FORMATS = ("TIFF", "HEIF")  # and the rest's are thumbnails, layers or depth maps
+REDUCED_COPY = 1  # a flag of TIFF's NewSubfileType
 
 
 def is_still(path: Path) -> bool:
     """Judged by content. Refuses a picture that is too large before decoding it."""
     try:
-        with open_picture(path) as picture:
+        with open_picture(path) as picture, decoding():
             animated = picture.format in ANIMATED_FORMATS and getattr(picture, "is_animated", False)
             if animated or picture.format == "MPEG":  # Pillow can name MPEG, but not read it
                 return False
@@ -39,9 +40,21 @@ def format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format
     return chosen
 
 
+def read_pages(path: Path) -> Iterator[Image.Image]:
+    """The main picture, and then any other page, each as `read_picture` gives it."""
+    yield read_picture(path)
+    with open_picture(path) as stored, decoding():
+        pages = getattr(stored, "n_frames", 1) if stored.format in PAGED_FORMATS else 1
+        for page in sorted(set(range(pages)) - {stored.tell()}):
+            stored.seek(page)
+            if not stored.getexif().get(ExifTags.Base.NewSubfileType, 0) & REDUCED_COPY:
+                check_size(*stored.size)
+                yield as_shown(stored, colour_space(stored, path))
+
+
 def location_of(path: Path) -> bytes:
     """EXIF that holds where a photograph was taken, and nothing else."""
-    with open_picture(path) as picture:
+    with open_picture(path) as picture, decoding():
         place = picture.getexif().get_ifd(ExifTags.IFD.GPSInfo)
     exif = Image.Exif()
     exif[ExifTags.IFD.GPSInfo] = place
@@ -49,7 +62,7 @@ def location_of(path: Path) -> bytes:
 
 
 def write_still(
-    picture: Image.Image, path: Path | BytesIO, still_format: str, exif: bytes = b""
+    picture: Image.Image, path: Path | IO[bytes], still_format: str, exif: bytes = b""
 ) -> None:
     if still_format in OPAQUE_FORMATS:
         picture = on_white(picture)
@@ -58,3 +71,15 @@ def write_still(
         options["quality"] = QUALITY
     # Brush marks barely compress, so PNG's default effort only costs time.
     picture.save(path, still_format, compress_level=1, **options)
+
+
+def write_pages(pages: Iterable[Image.Image], path: Path, still_format: str, exif: bytes) -> None:
+    """Only TIFF holds more than one."""
+    if still_format != "TIFF":
+        [page] = pages
+        write_still(page, path, still_format, exif)
+        return
+    with path.open("w+b") as file, TiffImagePlugin.AppendingTiffWriter(file) as tiff:
+        for page in pages:
+            write_still(page, tiff, still_format, exif)
+            tiff.newFrame()

@@ -1,11 +1,11 @@
 """All of the source's tracks but its picture, carried into the output."""
 
-import logging
 import math
 from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any, Protocol
+from itertools import islice
+from typing import Any, Protocol, cast
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -13,12 +13,13 @@ from av.stream import Disposition
 from av.subtitles.stream import SubtitleStream
 
 from streamer.media.clock import Clock
-from streamer.media.containers import ContainerKind
+from streamer.media.containers import ContainerKind, Notify
+from streamer.media.reader import VideoReader
+from streamer.media.retiming import Retimer
 from streamer.media.sound import CopiedSound, sound_carrier
 from streamer.media.subtitles import subtitle_carrier
 
-log = logging.getLogger(__name__)
-
+OPENING_PACKETS = 50
 KEPT_TAGS = ("language", "title")
 LEAD_SECONDS = 0.1  # of sound before a cut, which decoders need and MP4's edit list hides
 
@@ -28,6 +29,12 @@ class Carrier(Protocol):
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]: ...
     def finish(self) -> list[av.Packet]: ...
+
+
+def _is_font(track: av.stream.Stream) -> bool:
+    """For the subtitles. Any other attachment could hold a place, or the picture unpainted."""
+    name = track.metadata.get("filename", "").lower()
+    return track.type == "attachment" and name.endswith((".ttf", ".otf", ".ttc", ".woff", ".woff2"))
 
 
 def _what_is_lost(track: av.stream.Stream) -> str | None:
@@ -41,19 +48,28 @@ class Tracks:
     """Copies each track byte for byte, or converts it where the container demands that."""
 
     def __init__(
-        self, source: InputContainer, film_index: int, output: OutputContainer, kind: ContainerKind
+        self,
+        source: InputContainer,
+        film: VideoReader,
+        output: OutputContainer,
+        kind: ContainerKind,
+        keep_location: bool,
+        notify: Notify,
     ) -> None:
         self._source, self._kind, lost = source, kind, Counter[str | None]()
+        self._picture = cast(av.VideoStream, source.streams[film.stream_index])
         self._carriers: dict[int, Carrier] = {}
         for track in source.streams:
             carrier: Carrier | None = None
             if isinstance(track, av.AudioStream):
-                carrier = sound_carrier(track, output, kind)
+                carrier = sound_carrier(
+                    track, output, kind, track.index in film.broken_sound, notify
+                )
             elif isinstance(track, SubtitleStream):
-                carrier = subtitle_carrier(track, output, kind)
-            elif track.type == "attachment" and kind.muxer == "matroska":  # the subtitles' fonts
+                carrier = subtitle_carrier(track, output, kind, keep_location, notify)
+            elif _is_font(track) and kind.muxer == "matroska":
                 output.add_stream_from_template(track)
-            elif track.index != film_index:
+            elif track.index != film.stream_index:
                 lost[_what_is_lost(track)] += 1
             if carrier:
                 self._carriers[track.index] = carrier
@@ -62,12 +78,16 @@ class Tracks:
                 )
                 carrier.stream.disposition = track.disposition
         if names := [f"{count} of {what}" for what, count in lost.items() if what]:
-            log.warning("left out tracks: %s", ", ".join(names))
+            notify(f"left out tracks: {', '.join(names)}")
 
-    def _timed(self, origin_seconds: Fraction) -> Iterator[av.Packet]:
+    def _timed(self, origin_seconds: Fraction, most: int | None = None) -> Iterator[av.Packet]:
+        """Of the file's first `most` packets, or of them all."""
         clocks: dict[int, Clock] = {}
-        for packet in self._source.demux(*(self._source.streams[i] for i in self._carriers)):
-            if not packet.size:
+        streams = [self._source.streams[index] for index in self._carriers]
+        retimer = Retimer(self._source, self._picture)
+        read = retimer.packets(*streams, *[self._picture] * bool(most))
+        for packet in islice(read, most):
+            if not packet.size or packet.stream is self._picture:
                 continue
             if (index := packet.stream.index) not in clocks:
                 # Short packets can share a tick. Only MP4 and MOV forbid that.
@@ -103,5 +123,15 @@ class Tracks:
                     break
             elif self._fit(packet, cut_start, seconds):
                 yield from self._carriers[index].carry(packet)
+        yield from self._last_packets()
+
+    def opening(self, zero: Fraction) -> Iterator[av.Packet]:
+        """The first few of `packets`, quickly even if a track starts late."""
+        for packet in self._timed(zero, OPENING_PACKETS):
+            if self._fit(packet, False, math.inf):
+                yield from self._carriers[packet.stream.index].carry(packet)
+        yield from self._last_packets()
+
+    def _last_packets(self) -> Iterator[av.Packet]:
         for carrier in self._carriers.values():
             yield from carrier.finish()

@@ -27,6 +27,7 @@ from engines.networks import load_network
 from engines.style import SUFFIX
 from engines.tensors import to_batch, to_pictures
 from streamer.failures import explained
+from streamer.inputs import Inputs
 from streamer.offline.tables import markdown_table
 from streamer.offline.training import read_content, read_paintings, run_training, style_destination
 
@@ -112,6 +113,8 @@ def compare(
     photos, held_photos = _split(read_content(content), "photographs")
     with explained(f"cannot write {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
+    inputs = Inputs(paintings, content)
+    inputs.protect(folder / "comparison.jpg")
     budget = repr(
         (
             dict(settings),
@@ -134,7 +137,7 @@ def compare(
         steps = earlier.get("steps")
         if earlier.get("budget") != budget:
             print(f"Training {method}", file=sys.stderr)
-            destination = style_destination(file, [], overwrite)
+            destination = style_destination(file, inputs, overwrite)
             with destination.claimed():
                 materials = own_materials(
                     method, art, photos, {**settings, "method": method}, small=small

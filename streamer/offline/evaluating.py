@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 from statistics import fmean
@@ -18,19 +18,20 @@ from calibration.hardware import training_device
 from calibration.vgg import TRAINING_STAGES, Vgg, read_vgg_weights
 from engines.errors import UsageError
 from engines.pictures import pictures_in, read_opaque
+from engines.style_images import read_style_image
 from streamer.failures import explained
-from streamer.jobs import is_one_picture
 from streamer.media.films import open_film
 from streamer.media.frames import to_rgb
+from streamer.still_job import is_one_picture
 
 log = logging.getLogger(__name__)
 
 TRUSTED_SAMPLE = 2048  # as many pictures as Inception has features
 
 
-def _read(path: Path) -> np.ndarray:
+def _read(path: Path, read: Callable[[Path], Image.Image] = read_opaque) -> np.ndarray:
     with explained(f"cannot read {path}"):
-        return np.asarray(read_opaque(path))
+        return np.asarray(read(path))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -103,7 +104,7 @@ def _fid(result: Path, reference: Path, limit: int | None) -> dict[str, Any]:
 def _likenesses(
     result: Path, source: Path | None, painting: Path | None, limit: int | None
 ) -> dict[str, Any]:
-    wanted = _read(painting) if painting else None
+    wanted = _read(painting, read_style_image) if painting else None
     vgg = Vgg(read_vgg_weights(stages=TRAINING_STAGES), training_device())
     features_of, warp = metrics.Perception(vgg).features, metrics.WarpError()
     style = None if wanted is None else features_of(wanted)

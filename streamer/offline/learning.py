@@ -22,8 +22,8 @@ from engines.errors import UsageError
 from engines.labels import label_colours
 from engines.layout import Layout
 from engines.learned import CLOTHES, GARMENT_VAE, SPADE, learned_path, learned_style
-from streamer.destination import check_free
 from streamer.failures import explained
+from streamer.inputs import Inputs
 from streamer.offline.training import read_paintings, run_training, style_destination
 
 HELD_OUT_EVERY = 8
@@ -44,7 +44,7 @@ def _train(
     print(f"Training the {name} network", file=sys.stderr)
     with explained(f"cannot write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
-    destination = style_destination(path, [], overwrite)
+    destination = style_destination(path, Inputs(), overwrite)
     with destination.claimed():
         some = paintings or {name: next(iter(photos.values()))}  # a recipe has at least one style
         materials = own_materials(name, some, photos, {**settings, "method": name}, small=small)
@@ -67,7 +67,7 @@ def learn_garments(
     folder: Path, paintings: Path | None, settings: Mapping[str, Any], overwrite: bool
 ) -> dict[str, Any]:
     for name in (CLOTHES, GARMENT_VAE) if paintings else (CLOTHES,):
-        check_free(learned_path(name), overwrite)
+        Inputs().check_output(learned_path(name), overwrite)
     with explained("cannot read", names_file=True):
         examples = read_labelled(folder)
     references = read_paintings([paintings]) if paintings else {}
@@ -92,7 +92,7 @@ def learn_garments(
 def learn_doodles(
     folder: Path, settings: Mapping[str, Any], small: bool | None, overwrite: bool
 ) -> dict[str, Any]:
-    check_free(learned_path(SPADE), overwrite)
+    Inputs().check_output(learned_path(SPADE), overwrite)
     with explained("cannot read", names_file=True):
         examples = read_labelled(folder)
     if len(set(examples.names)) < len(examples.names) or len(examples.names) > MOST_BRUSHES:

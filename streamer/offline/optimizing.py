@@ -18,10 +18,11 @@ from calibration.optimisation.plan import Plan
 from calibration.vgg import Vgg, has_vgg19, read_vgg_weights
 from engines.errors import UsageError
 from engines.files import write_whole
-from engines.pictures import read_opaque, read_picture
-from streamer.destination import Destination, check_free
+from engines.pictures import read_picture
+from engines.style_images import read_style_image
+from streamer.destination import Destination
 from streamer.failures import explained
-from streamer.jobs import is_one_picture
+from streamer.inputs import Inputs
 from streamer.media.assembly import Extras
 from streamer.media.encoders import CODECS
 from streamer.media.films import open_film
@@ -29,7 +30,9 @@ from streamer.media.frames import from_rgb, to_rgb
 from streamer.media.segments import Reel, SegmentWriter
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.regions import read_mask
+from streamer.saved_work import Record
 from streamer.sizes import FrameSize
+from streamer.still_job import is_one_picture
 from streamer.textures import noise_picture
 from streamer.video_output import VideoOutput
 
@@ -63,8 +66,8 @@ class Order:
             raise UsageError("a share must be above 0")
 
     @property
-    def inputs(self) -> list[Path]:
-        return [*filter(None, [self.content]), *self.paintings, *self.masks]
+    def inputs(self) -> Inputs:
+        return Inputs(self.content, *self.paintings, *self.masks)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ def _sources(order: Order) -> Iterator[Source]:
         if mask is not None and not mask.any():
             raise UsageError(f"{order.masks[number]} is all black, so it selects nothing")
         with explained(f"cannot read {path}"):
-            painting = read_opaque(path, 2048)
+            painting = read_style_image(path, 2048)
         painting.thumbnail((4096, 4096))
         yield Source(np.asarray(painting), order.shares[number] if order.shares else 1, mask)
 
@@ -191,15 +194,20 @@ def _optimize_clip(order: Order, source: Path) -> Optimized:
     with (
         destination.claimed(),
         explained(f"cannot read {source}"),
-        open_film(source, order.size or USUAL_SIZE, codec.deep) as film,
+        open_film(
+            source, order.size or USUAL_SIZE, codec.deep, square=output.needs_square_pixels
+        ) as film,
     ):
         shape, coding = film.shape, film.shape.colours.coding
         _check_size(shape.width, shape.height)
         if (film.estimated_frames or 0) > MOST_FRAMES:
             raise UsageError(f"{source} has over {MOST_FRAMES} frames: cut it, or use stylize")
         run = _Run(order, film.estimated_frames)
-        destination.continues(time.time_ns())  # never, but it clears away a killed run's segments
+        # Its work cannot be continued, so no segment of it is ever bookmarked.
+        destination.earlier({})
+        destination.begin(Record({}), continuing=False)
         segments = SegmentWriter(destination.folder / "clip", shape, codec.encoder(shape, CRF))
+        output.rehearse(Extras(film))
         complete = False
 
         def work() -> None:
@@ -213,8 +221,9 @@ def _optimize_clip(order: Order, source: Path) -> Optimized:
         def write() -> bool:
             segments.finish_segment()
             if worth := bool(segments.paths) and (complete or output.is_one_file):
+                reel = Reel([segments])
                 output.write_draft(
-                    Reel([segments], from_first_frame=False), Extras(film, not complete, False)
+                    reel, Extras(film, math.inf if complete else float(reel.seconds))
                 )
             return worth
 
@@ -226,9 +235,9 @@ def _optimize_clip(order: Order, source: Path) -> Optimized:
 def optimize(order: Order) -> Optimized:
     if order.preview:
         format_for(order.preview, STILL_FORMATS, "a preview")
-        if order.preview.resolve() in {path.resolve() for path in (*order.inputs, order.output)}:
+        if order.preview.resolve() == order.output.resolve():
             raise UsageError(f"the preview needs a name of its own, not {order.preview}")
-        check_free(order.preview, order.overwrite)
+        order.inputs.check_output(order.preview, order.overwrite)
     if order.content is None:
         return _optimize_picture(replace(order, plan=replace(order.plan, content_weight=0)))
     if is_one_picture(order.content):

@@ -26,14 +26,17 @@ from engines.errors import StreamerError, UsageError
 from engines.files import write_whole
 from engines.foreign import import_checkpoint
 from engines.learned import LESSONS
-from engines.pictures import is_picture, pictures_in
+from engines.pictures import PREVIEW_SUFFIX, is_picture, pictures_in
 from engines.probe import PHOTOGRAPH
 from engines.style import NO_PAINTING, SUFFIX, Style, write_styles
-from streamer.destination import Destination, check_free
+from engines.style_images import read_style_image
+from streamer.destination import RECORD, Destination
 from streamer.failures import explained
+from streamer.inputs import Inputs
 from streamer.media.samples import sample_frames
 from streamer.options import DEMO_CLIP
 from streamer.reports import Interrupted
+from streamer.saved_work import Record, digest
 
 PAINTING_SHORT_SIDE = 1200
 VIDEO_FRAMES, DEMO_FRAMES = 150, 4
@@ -73,7 +76,8 @@ def read_paintings(paths: Sequence[Path]) -> data.Pictures:
         files += pictures_in(path) if path.is_dir() else [path]
     side = PAINTING_SHORT_SIDE if len(files) <= MAX_STYLES else data.COLLECTION_SHORT_SIDE
     paintings: data.Pictures = {}
-    for path, picture in data.read_pictures(dict.fromkeys(files), side, "the paintings").items():
+    pictures = data.read_pictures(dict.fromkeys(files), side, "the paintings", read_style_image)
+    for path, picture in pictures.items():
         name = style_name(path)
         paintings[f"{name}-{len(paintings) + 1}" if name in paintings else name] = picture
     return paintings
@@ -97,21 +101,33 @@ def read_content(path: Path | None) -> data.Pictures:
         return data.read_photos(path) if path.is_dir() else _frames(path, VIDEO_FRAMES)
 
 
-def style_destination(output: Path, sources: Sequence[Path], overwrite: bool) -> Destination:
+def style_destination(output: Path, inputs: Inputs, overwrite: bool) -> Destination:
     if output.suffix.lower() != SUFFIX:
         raise UsageError(f"a style file's name must end in {SUFFIX}, and {output} does not")
-    return Destination(output, sources, overwrite)
+    return Destination(output, inputs, overwrite)
+
+
+def _record_of(materials: Materials, folder: Path) -> Record:
+    recipe, pictures, styles = parts = fingerprint_parts(materials)
+    settings = {f"the setting {name}": str(value) for name, value in vars(recipe).items()}
+    record = Record(settings | {"the pictures": digest(pictures), "the start": digest(styles)})
+    # Up to 0.4.0, a checkpoint had only this hash beside it.
+    if (old := folder / "job").is_file() and old.read_bytes().hex() == digest(parts):
+        record.write(folder / RECORD)
+    return record
 
 
 def run_training(materials: Materials, destination: Destination, overwrite: bool) -> Made:
-    picture = destination.path.with_suffix(".preview.jpg")
-    if not destination.continues(fingerprint_parts(materials)):
-        check_free(picture, overwrite or destination.abandoned)
+    picture = destination.path.with_suffix(PREVIEW_SUFFIX)
+    with destination.writing():
+        record = _record_of(materials, destination.folder)
+    continuing = destination.earlier(record.asked) is not None
+    destination.inputs.check_output(picture, overwrite or continuing)
     trainer, names = Trainer(materials), list[str]()
+    destination.begin(record, continuing=continuing)
     bar = tqdm(total=1.0, bar_format=BAR, disable=None, leave=False, smoothing=0.02)
 
     def show_step() -> None:
-        destination.worth_keeping = True
         bar.set_description_str(str(trainer.progress.step), refresh=False)
         bar.update(trainer.share_done - bar.n)
 
@@ -139,8 +155,9 @@ def run_training(materials: Materials, destination: Destination, overwrite: bool
                 raise
             raise Interrupted(destination.publish_partial(), "the style as it is now is") from None
         except StreamerError as error:
-            destination.worth_keeping = False
-            raise StreamerError(f"{error} in {destination.publish_partial()}") from error
+            partial = destination.publish_partial()
+            destination.drop_work()
+            raise StreamerError(f"{error} in {partial}") from error
         destination.publish()
     return Made(destination.path, names, trainer.progress.step)
 
@@ -164,15 +181,18 @@ def train_style(
         raise UsageError("--from and --add-to make CIN styles, and take no other --method")
     family = family_of(add_to) if add_to else []
     in_place = bool(add_to) and Path(add_to or "").expanduser().resolve() == output.resolve()
-    sources = [*paintings, *(Path(text).expanduser() for text in filter(None, [teacher]))]
-    destination = style_destination(output, sources, overwrite or in_place)
+    taught_by = find_style(teacher) if teacher else None
+    styles = [*filter(None, [taught_by]), *([] if in_place else family)]
+    inputs = Inputs(*paintings, content, *(file for style in styles for file in style.files))
+    destination = style_destination(output, inputs, overwrite or in_place)
+    destination.may_discard = overwrite
     with destination.claimed():
         materials = own_materials(
             style_name(output),
             read_paintings(paintings) if paintings else {},
             read_content(content),
             merged(settings, {"method": "distillation"} if teacher else {}),
-            teacher=find_style(teacher) if teacher else None,
+            teacher=taught_by,
             family=family,
             small=small,
         )
@@ -182,9 +202,10 @@ def train_style(
 def import_style(
     checkpoints: Sequence[Path], output: Path, paintings: Sequence[Path], overwrite: bool
 ) -> Made:
-    destination = style_destination(output, checkpoints, overwrite)
+    destination = style_destination(output, Inputs(*checkpoints, *paintings), overwrite)
     with explained("cannot read the checkpoint", names_file=True):
         base = import_checkpoint(checkpoints)
+    Inputs(*base.files).protect(output)  # it may have found more files beside those
     if paintings and base.name != NO_PAINTING:
         raise UsageError(f"{checkpoints[0]} has one style of its own, and takes no --painting")
     styles = [read_painting_style(path, style_name(path), base) for path in paintings]

@@ -13,12 +13,12 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
-from engines.catalogue import find_style
+from engines.catalogue import existing_file, find_style
 from engines.errors import EngineError, StreamerError, UsageError
 from engines.files import write_whole
 from engines.selection import AUTO, Choice
-from streamer.destination import check_free
 from streamer.failures import cause_of, explained
+from streamer.inputs import Inputs
 from streamer.offline.bench import report, trials
 from streamer.offline.bench.findings import findings
 from streamer.offline.bench.subjects import (
@@ -88,8 +88,10 @@ def run_bench(
     frames, present = list(dict.fromkeys(map(_size, sizes or USUAL_SIZES))), _engines(engines)
     with explained(f"cannot write {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
+    styles = (existing_file(part) for method in methods for part in (method, *method.split("#")))
+    inputs = Inputs(*styles)
     for name in FILES:
-        check_free(folder / name, overwrite)
+        inputs.check_output(folder / name, overwrite)
 
     rows, notes = [], [f"{name}: {made_by}" for name, made_by in present.items()]
     notes.append(f"{cv2.getNumberOfCPUs()} cores")
