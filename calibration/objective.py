@@ -108,7 +108,7 @@ class PainterObjective(nn.Module):
         """
         photos, grain = batch.photos, batch.grain
         whole, detail = paint(photos, grain) if whole is None else whole, find_detail(photos)
-        skin = find_skin(photos, detail) * F.avg_pool2d(batch.people, 2)
+        skin = find_skin(photos) * F.avg_pool2d(batch.people, 2)
         facets, billows = grain[:, FACET_CHANNEL, None], grain[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
         spared = detail.square().maximum(2 * skin)

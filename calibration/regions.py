@@ -25,15 +25,22 @@ def find_detail(photos: Tensor) -> Tensor:
     return variance / (variance + DETAIL_CONTRAST**2)
 
 
-def find_skin(photos: Tensor, detail: Tensor) -> Tensor:
-    """Skin's chroma varies little between people. A beige wall has it too, but no features near."""
+def find_skin(photos: Tensor) -> Tensor:
+    """What has the colour of skin, from the palest to the darkest. So has a beige wall."""
     luma, blue, red = opponents(F.avg_pool2d(photos, 2)).split(1, 1)
     shade = (luma / 0.5).clamp(0.45, 1)  # dark skin has the same hue, with less chroma
     blue, red = blue / shade, red / shade
-    too_red = red - red.clamp(0.065, 0.16)  # from pale to ruddy, and lips
-    hue = torch.exp(-((blue + 0.055) / 0.07).square() - (too_red / 0.05).square())
-    nearby = F.interpolate(_around(F.avg_pool2d(detail, 4), 7), hue.shape[2:], mode="bilinear")
-    return _around(hue, 5) * ((nearby - 0.08) / 0.17).clamp(0, 1)
+    too_blue, too_red = blue - blue.clamp(-0.14, 0), red - red.clamp(0.04, 0.21)
+    hue = torch.exp(-(too_blue.square() + too_red.square()) / 0.025**2)
+    # Closing takes in the highlights, which have no colour.
+    closed = -F.max_pool2d(-F.max_pool2d(F.avg_pool2d(hue, 2), 5, 1, 2), 5, 1, 2)
+    return F.interpolate(closed, hue.shape[2:], mode="bilinear")
+
+
+def near_detail(detail: Tensor) -> Tensor:
+    """A face has features within reach of every point, and a wall has none."""
+    nearby = F.interpolate(_around(F.avg_pool2d(detail, 4), 7), detail.shape[2:], mode="bilinear")
+    return ((nearby - 0.08) / 0.17).clamp(0, 1)
 
 
 def shaded(photos: Tensor, shading: Tensor, spared: Tensor) -> Tensor:

@@ -13,14 +13,14 @@ from torch import Tensor
 
 from calibration.crops import Tiles, grain_for, sometimes, squares, uniform
 from calibration.data import PHOTO_SHORT_SIDE
-from calibration.regions import find_detail, find_skin
+from calibration.regions import find_detail, find_skin, near_detail
 from engines.segmenter import SIDE, Segmenter, load_segmenter
 from engines.tensors import to_batch
 
 log = logging.getLogger(__name__)
 
 # A crop's side, in short sides of its photograph. Portraits shrink to the size of a face in a call.
-SCENE_SPANS, PORTRAIT_SPANS = (0.45, 1.1), (0.7, 1.7)
+SCENE_SPANS, PORTRAIT_SPANS = (0.45, 1.1), (0.6, 1.7)
 MAX_TILT = 8
 PORTRAIT_CHANCE, WALL_CHANCE, MOVED_SITTER_CHANCE = 0.3, 0.4, 0.7
 PORTRAIT_SKIN = 0.012  # the share of a photograph that makes it a portrait, if none are named
@@ -36,7 +36,7 @@ class Batch:
 def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray | None:
     small = to_batch([cv2.resize(photo, (SIDE, SIDE), interpolation=cv2.INTER_AREA)]) / 255
     people = segmenter(small)
-    skin = find_skin(small, find_detail(small)) * F.avg_pool2d(people, 2)
+    skin = find_skin(small) * near_detail(find_detail(small)) * F.avg_pool2d(people, 2)
     if not named and skin.mean() < PORTRAIT_SKIN:
         return None
     return cv2.resize((people[0, 0] * 255).byte().numpy(), photo.shape[1::-1])
@@ -56,7 +56,7 @@ def _before_walls(scenes: Tensor) -> Tensor:
 
 
 def _exposed(photos: Tensor) -> Tensor:
-    contrast = uniform(0.5, 1.1, photos)
+    contrast = uniform(0.55, 1.15, photos)
     photos = photos ** uniform(0.7, 1.4, photos) * contrast * uniform(0.93, 1.07, photos, 3)
     return (photos + uniform(0, 1, photos) * (1 - contrast)).clamp(0, 1)
 
@@ -88,7 +88,9 @@ class Scenes:
         scenes = sometimes(WALL_CHANCE, _before_walls(scenes), scenes)
         if self._sitters:
             sitters = self._sitters.crops(count, side, PORTRAIT_SPANS, MAX_TILT)
-            moved = scenes.lerp(sitters, sitters[:, 3:])
+            # People are often lit more or less than their room.
+            lit = torch.cat([sitters[:, :3] * uniform(0.65, 1.3, sitters), sitters[:, 3:]], 1)
+            moved = scenes.lerp(lit.clamp(0, 1), sitters[:, 3:])
             portraits = sometimes(MOVED_SITTER_CHANCE, moved, sitters)
             scenes = sometimes(PORTRAIT_CHANCE, portraits, scenes)
         photos = _exposed(scenes[:, :3]).contiguous(memory_format=torch.channels_last)
