@@ -102,7 +102,9 @@ def _in_plane(bars: Bars, plane: np.ndarray, luma: np.ndarray) -> Bars:
 
 def _strips(bars: Bars, plane: np.ndarray) -> list[tuple[slice, slice]]:
     (rows, columns), (top, bottom, left, right) = plane.shape[:2], bars
-    return [np.s_[:top, :], np.s_[rows - bottom :, :], np.s_[:, :left], np.s_[:, columns - right :]]
+    down, across = slice(0, rows), slice(0, columns)
+    ends = [(slice(0, top), across), (slice(rows - bottom, rows), across)]
+    return [*ends, (down, slice(0, left)), (down, slice(columns - right, columns))]
 
 
 def _copy_in_bars(source: Planes, targets: Planes, bars: Bars, black: int, *, bright: bool) -> None:
@@ -111,13 +113,17 @@ def _copy_in_bars(source: Planes, targets: Planes, bars: Bars, black: int, *, br
     plain = all(luma[strip].max(initial=0) <= limit for strip in _strips(bars, luma))
     if plain and bright:
         return
-    lit: np.ndarray | None = None if plain else (_brightness(luma) > limit).view(np.uint8)
     for plane, target in zip(source, targets, strict=True):
-        if lit is not None and lit.shape != plane.shape[:2]:  # chroma: lit if all four pixels are
-            lit = cv2.erode(lit, np.ones((2, 2), np.uint8), anchor=(0, 0))[::2, ::2]
+        step = 1 if plane.shape == luma.shape else 2
         for strip in _strips(_in_plane(bars, plane, luma), plane):
-            chosen = ... if lit is None else lit[strip] == bright
-            target[strip][chosen] = plane[strip][chosen]
+            if plain:
+                target[strip] = plane[strip]
+            elif plane[strip].size:
+                under = luma[tuple(slice(step * s.start, step * s.stop) for s in strip)]
+                # A chroma sample is bright only if all its pixels are.
+                darkest = cv2.erode(_brightness(under), np.ones((step, step)), anchor=(0, 0))
+                chosen = (darkest[::step, ::step] > limit) == bright
+                cv2.copyTo(plane[strip], chosen.view(np.uint8), target[strip])
 
 
 def fill_bars(source: Planes, bars: Bars, black: int) -> list[np.ndarray]:

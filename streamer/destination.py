@@ -67,12 +67,10 @@ class Destination:
                 finally:
                     with suppress(OSError):
                         self.draft.unlink(missing_ok=True)
-                        if not self._holds_work:
-                            self._clear()
+                    if not self._holds_work:
+                        shutil.rmtree(self.folder, ignore_errors=True)
         finally:
-            with suppress(OSError):
-                if [entry.name for entry in os.scandir(self.folder)] == [LOCK]:
-                    (self.folder / LOCK).unlink()
+            with suppress(OSError):  # on Windows, the lock's file goes only with the lock
                 self.folder.rmdir()
 
     def earlier(self, asked: Asked) -> Record | None:

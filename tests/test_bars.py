@@ -58,9 +58,10 @@ def test_bars_stay_black_and_do_not_tint_the_picture(tmp_path, rows, columns):
         assert gap(painted[inside], source[inside]) > 20
 
 
-def test_what_appears_in_a_bar_is_painted():
-    stylizer, source = streamer.Stylizer(engine="torch", brush=2), boxed(30)
+@pytest.mark.parametrize("bars", [(30, 0), (0, 140)])
+def test_what_appears_in_a_bar_is_painted(bars):
+    stylizer, source = streamer.Stylizer(engine="torch", brush=2), boxed(*bars)
     source[156:174, 100:130] = 200, 40, 160
     painted = stylizer(source)
     assert gap(painted[156:174, 100:130], source[156:174, 100:130]) > 20
-    assert not painted[150:, 130:].any()
+    assert not painted[150:, :100].any()

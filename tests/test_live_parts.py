@@ -293,3 +293,11 @@ def test_the_loopback_camera_gets_raw_frames_in_a_webcams_colours(tmp_path, monk
     camera.close()
     [frame] = read_frames(tmp_path / "raw.nut")
     assert gap(frame.to_ndarray(format="rgb24"), scene()) < 3.5
+
+
+def test_a_mask_video_begins_again_when_the_source_loops(clip, monkeypatch, tmp_path):
+    times, analyse = [], Painting.analyse
+    monkeypatch.setattr(Painting, "analyse", lambda *a: times.append(a[2]) or analyse(*a))
+    run_session(clip, [], tmp_path, 1.5)
+    assert max(times) < 0.48  # the clip's length
+    assert np.count_nonzero(np.diff(times) < 0) >= 2

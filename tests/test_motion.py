@@ -92,13 +92,16 @@ def painted_anew(frames, **options):
         return ran, [stylizer(frame) for frame in frames]
 
 
-def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch):
+# Each frame of a run moves the paint once more, which softens it, so a longer run strays further.
+@pytest.mark.parametrize(("run", "share"), [(2, 1 / 3), (LONGEST_RUN, 1 / 2)])
+def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch, run, share):
+    monkeypatch.setattr("engines.reuse.LONGEST_RUN", run)
     frames = [scene(0, 338, 180)[:, shift : shift + 320] for shift in range(0, 18, 2)]
     ran, reusing = painted_anew(frames)
-    assert ran == [True, *[True, False, False, False] * 2]
+    assert ran == [True, *(number % run == 0 for number in range(8))]
     monkeypatch.setattr("streamer.painting.REUSING_SMOOTHING", 2)
     anew, unsmoothed = painted_anew(frames)[1], painted_anew(frames, smoothing=0)[1]
-    assert gap(reusing, anew) < gap(unsmoothed, anew) / 2
+    assert gap(reusing, anew) < gap(unsmoothed, anew) * share
 
 
 def test_a_coat_of_paint_comes_in_even_steps():

@@ -1,5 +1,6 @@
 """`streamer train`, and each family's method, for a few steps. Random features stand in for VGG."""
 
+import hashlib
 import os
 import signal
 
@@ -20,6 +21,7 @@ from engines.catalogue import family_of, find_style
 from engines.networks.published.layers import InstanceNorm
 from engines.style import read_styles
 from streamer import Interrupted, StreamerError, Stylizer, UsageError
+from streamer.offline import training
 from streamer.offline.training import parse_settings, train_style
 
 QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160}
@@ -124,6 +126,26 @@ def test_ctrl_c_leaves_a_style_and_can_be_continued(paintings, output, monkeypat
     assert steps == [0, 1, 2, 3]
 
 
+def test_a_checkpoint_needs_y_to_be_discarded_and_one_of_0_4_continues(
+    paintings, output, monkeypatch
+):
+    parts, fingerprint = [], training.fingerprint_parts
+    monkeypatch.setattr(
+        training, "fingerprint_parts", lambda m: parts.append(fingerprint(m)) or parts[-1]
+    )
+    steps = at_step(1, lambda: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
+    with pytest.raises(Interrupted):
+        train_style(paintings[:1], output, QUICK)
+    with pytest.raises(UsageError, match=r"seed \(was 0\)"):
+        train_style(paintings[:1], output, QUICK | {"seed": 1})
+    [record] = output.parent.glob(".*/record")
+    record.rename(record.with_name("job")).write_bytes(
+        hashlib.sha256(repr(parts[0]).encode()).digest()
+    )
+    train_style(paintings[:1], output, QUICK)
+    assert steps == [0, 1, 2, 3]
+
+
 def test_a_nan_stops_the_run_with_the_last_good_weights(paintings, output, monkeypatch):
     at_step(2, lambda: monkeypatch.setitem(Cin.weights, "palette", float("nan")), monkeypatch)
     with pytest.raises(StreamerError, match=r"diverged at step 2.*mine\.partial"):
@@ -137,7 +159,7 @@ def test_distillation_moves_towards_its_teacher(output):
         train_style([], output, settings, teacher="udnie", overwrite=True)
         return gap(paint(output), paint("udnie"))
 
-    assert distance(50) < distance(1) * 0.92
+    assert distance(120) < distance(1) * 0.8
 
 
 @pytest.mark.parametrize(
