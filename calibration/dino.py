@@ -29,7 +29,7 @@ class Dino:
     """The frozen vision transformer, run straight from its published tensors."""
 
     def __init__(self, weights: dict[str, Tensor], device: torch.device) -> None:
-        self._dtype = fast_dtype(device)
+        self.device, self._dtype = device, fast_dtype(device)
         self._weights = {name: w.to(device, self._dtype) for name, w in weights.items()}
         self._depth = sum(name.endswith("norm1.weight") for name in weights)
         self._positions: dict[torch.Size, Tensor] = {}

@@ -60,7 +60,7 @@ def _pair(lines: np.ndarray, held: tuple[int, int]) -> tuple[int, int]:
     first, last = _depth(lines), _depth(lines[::-1])
     # Where the picture is dark at one edge, or a subtitle is in one bar, the other bar tells.
     first, last = first or last, last or first
-    if first != last and are_black(deeper := max(first, last), deeper):
+    if abs(first - last) > 2 * BLURRED_LINES and are_black(deeper := max(first, last), deeper):
         first = last = deeper
     deeper_than_held = max(first - held[0], last - held[1]) > BLURRED_LINES or not any(held)
     return (first, last) if deeper_than_held and are_black(first, last) else held

@@ -188,6 +188,7 @@ for _function in (
     research_commands.optimize,
     research_commands.bench,
     research_commands.evaluate,
+    research_commands.scene,
     research_commands.compare,
     tool_commands.garment,
     tool_commands.doodle,

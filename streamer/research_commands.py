@@ -76,12 +76,34 @@ def evaluate(
     painting: Annotated[Path | None, Option(help="For style loss.")] = None,
     reference: Annotated[Path | None, Option(help="A folder or a video, for FID.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only so many pictures or frames.")] = None,
+    look: Annotated[
+        bool, Option("--look", help="Score the subject, style gap and palette instead.")
+    ] = False,
+    scene: Annotated[
+        str | None, Option(help="The kind of `streamer scene` that was stylized.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Measure a result against its source, a painting or a set of pictures."""
-    from streamer.offline import evaluating
+    from streamer.offline import evaluating, scenes
 
-    show_figures(evaluating.evaluate(result, source, painting, reference, limit), as_json)
+    figures = scenes.steadiness(result, scene) if scene else {}
+    if source or painting or reference or look or not scene:
+        figures |= evaluating.evaluate(result, source, painting, reference, limit, looks=look)
+    show_figures(figures, as_json)
+
+
+def scene(
+    kind: Annotated[str, Argument(metavar="KIND", help="call, pan or cross.")],
+    background: Annotated[Path, Argument(metavar="BACKGROUND", help="A picture or a clip.")],
+    foreground: Annotated[Path, Argument(metavar="FOREGROUND", help="Likewise.")],
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .mkv or .mp4.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Make a clip whose motion is known, to measure flicker on."""
+    from streamer.offline.scenes import write_scene
+
+    write_scene(kind, (background, foreground), output, overwrite)
 
 
 def compare(

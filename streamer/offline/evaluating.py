@@ -1,7 +1,7 @@
 """`streamer evaluate`: figures for pictures, folders and videos, whatever program made them."""
 
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from calibration import inception, metrics
+from calibration import inception, look, metrics
+from calibration.dino import Dino, read_dino_weights
 from calibration.fid import FidFeatures, frechet_distance
 from calibration.hardware import training_device
 from calibration.vgg import TRAINING_STAGES, Vgg, read_vgg_weights
@@ -27,6 +28,7 @@ from streamer.still_job import is_one_picture
 log = logging.getLogger(__name__)
 
 TRUSTED_SAMPLE = 2048  # as many pictures as Inception has features
+LOOK_STRIDE = 45  # frames
 
 
 def _read(path: Path, read: Callable[[Path], Image.Image] = read_opaque) -> np.ndarray:
@@ -44,7 +46,8 @@ def _is_film(path: Path) -> bool:
     return not path.is_dir() and not is_one_picture(path)
 
 
-def _pictures(path: Path) -> Iterator[np.ndarray]:
+def pictures_of(path: Path) -> Iterator[np.ndarray]:
+    """A picture, a folder's or a video's, as RGB."""
     if not _is_film(path):
         yield from map(_read, _files(path) if path.is_dir() else [path])
         return
@@ -69,8 +72,8 @@ def _counterparts(results: Path, sources: Path) -> list[Path]:
 def _pairs(result: Path, source: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     if result.is_dir() != source.is_dir():
         raise UsageError("a folder pairs only with a folder; name numbered frames as DIR/%04d.png")
-    sources = map(_read, _counterparts(result, source)) if source.is_dir() else _pictures(source)
-    for number, (ours, theirs) in enumerate(zip_longest(_pictures(result), sources)):
+    sources = map(_read, _counterparts(result, source)) if source.is_dir() else pictures_of(source)
+    for number, (ours, theirs) in enumerate(zip_longest(pictures_of(result), sources)):
         if ours is None or theirs is None:
             log.warning("the two differ in length, so only the first %d frames count", number)
             return
@@ -87,7 +90,7 @@ def _pairs(result: Path, source: Path) -> Iterator[tuple[np.ndarray, np.ndarray]
 def _fid(result: Path, reference: Path, limit: int | None) -> dict[str, Any]:
     features_of = FidFeatures()
     ours, theirs = (
-        features_of(tqdm(islice(_pictures(path), limit), disable=None, leave=False))
+        features_of(tqdm(islice(pictures_of(path), limit), disable=None, leave=False))
         for path in (result, reference)
     )
     if (fewest := min(len(ours), len(theirs))) < 2:
@@ -108,7 +111,7 @@ def _likenesses(
     vgg = Vgg(read_vgg_weights(stages=TRAINING_STAGES), training_device())
     features_of, warp = metrics.Perception(vgg).features, metrics.WarpError()
     style = None if wanted is None else features_of(wanted)
-    pairs = _pairs(result, source) if source else ((ours, None) for ours in _pictures(result))
+    pairs = _pairs(result, source) if source else ((ours, None) for ours in pictures_of(result))
     moving, each = _is_film(result), defaultdict(list)
     for ours, theirs in tqdm(islice(pairs, limit), disable=None, leave=False):
         features = features_of(ours)
@@ -124,17 +127,48 @@ def _likenesses(
     return figures if warp.levels is None else figures | {"warp_error": warp.levels}
 
 
+def _looks(
+    result: Path, source: Path, painting: Path | None, limit: int | None
+) -> dict[str, float]:
+    """Means over the pictures, or over a sample of a video's frames."""
+    device, each = training_device(), defaultdict(list)
+    dino, gaps = Dino(read_dino_weights(), device), None
+    if painting:
+        vgg = Vgg(read_vgg_weights(stages=TRAINING_STAGES), device)
+        gaps = look.StyleGaps(_read(painting, read_style_image), vgg)
+    pairs, stride = islice(_pairs(result, source), limit), LOOK_STRIDE if _is_film(result) else 1
+    # The last frame of each stretch, since a video's first frames are not yet smoothed.
+    while stretch := deque(islice(pairs, stride), maxlen=1):
+        ours, theirs = stretch.pop()
+        figures = {"subject": look.subject(ours, theirs, dino), "tone": look.tone(ours, theirs)}
+        if min(ours.shape[:2]) >= look.TILE:
+            figures["grid"] = look.grid(ours)
+        for name, value in (figures | (gaps(ours, theirs) if gaps else {})).items():
+            each[name].append(value)
+    return {name: fmean(values) for name, values in each.items()}
+
+
 def evaluate(
     result: Path,
     source: Path | None,
     painting: Path | None,
     reference: Path | None,
     limit: int | None = None,
+    *,
+    looks: bool = False,
 ) -> dict[str, Any]:
     """Each figure that what is given allows."""
     if not (source or painting or reference):
-        raise UsageError("give something to compare with: --source, --painting or --reference")
+        raise UsageError(
+            "give something to compare with: --source, --painting, --reference or --scene"
+        )
+    if looks and not source:
+        raise UsageError("--look needs the --source too")
     for path in filter(None, (result, source, reference)):
         _is_film(path)  # so that a missing file is named before any download
-    figures = _likenesses(result, source, painting, limit) if source or painting else {}
+    figures: dict[str, Any] = {}
+    if looks and source:
+        figures = _looks(result, source, painting, limit)
+    elif source or painting:
+        figures = _likenesses(result, source, painting, limit)
     return figures | (_fid(result, reference, limit) if reference else {})
