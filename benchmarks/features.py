@@ -21,10 +21,10 @@ from av.video.reformatter import ColorPrimaries, ColorTrc
 import streamer
 from benchmarks.live import watching
 from benchmarks.peers import fast_neural_style_weights
-from engines.probe import PHOTOGRAPH
+from engines.compile.probe import PHOTOGRAPH
 from streamer.media.frames import BT2020
+from streamer.media.reading.samples import DEMO_CLIP
 from streamer.offline.bench.clips import write_clip
-from streamer.options import DEMO_CLIP
 
 FRAMES, LIVE_SECONDS, FOLDER_PICTURES = 150, 3, 200
 COMMAND = [sys.executable, "-m", "streamer"]

@@ -23,15 +23,15 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import torch
 
 from benchmarks.peers import johnson
-from calibration.timing import measure
-from engines.analysis import Analyser
-from engines.catalogue import DEFAULT_STYLE, find_style
-from engines.check import check_stream
+from calibration.metrics.timing import measure
+from engines.compile.check import check_stream
+from engines.compile.probe import example_inputs, frames_to_inputs, pan
+from engines.compile.selection import DEFAULT_MIN_PSNR_DB, RUNTIMES
 from engines.errors import EngineError
-from engines.graph import FrameGraph
 from engines.layout import BEST, FAST, MARGIN, Layout
-from engines.probe import example_inputs, frames_to_inputs, pan
-from engines.selection import DEFAULT_MIN_PSNR_DB, RUNTIMES
+from engines.step.graph import FrameGraph
+from engines.styles.catalogue import DEFAULT_STYLE, find_style
+from engines.temporal.analysis import Analyser
 
 SIZE = 1920, 1080
 SECONDS_PER_TIMING = 2
@@ -111,9 +111,9 @@ def time_eager(device: torch.device, dtype: torch.dtype) -> Result:
 def check_codecs() -> Result:
     if not find_spec("av"):
         return {"missing": "PyAV is not installed"}
-    from streamer.media.encoders import h264_encoder
-    from streamer.media.nvdec import hardware_decoder
-    from streamer.options import DEMO_CLIP
+    from streamer.media.reading.nvdec import hardware_decoder
+    from streamer.media.reading.samples import DEMO_CLIP
+    from streamer.media.writing.encoders import h264_encoder
 
     encoder = h264_encoder(*SIZE)
     return {"encoder": encoder.name, "nvdec": hardware_decoder(DEMO_CLIP) is not None}

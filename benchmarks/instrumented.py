@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streamer.__main__ import main
 from streamer.media.frames import Frame
-from streamer.media.segments import SegmentWriter
+from streamer.media.writing.segments import SegmentWriter
 
 moments: list[float] = []
 write = SegmentWriter.write

@@ -10,18 +10,18 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from calibration.timing import measure
-from engines.catalogue import DEFAULT_STYLE, find_style
-from engines.export import trace_to_onnx
+from calibration.metrics.timing import measure
+from engines.compile.export import trace_to_onnx
+from engines.compile.precision import to_int8
+from engines.compile.selection import Choice
 from engines.layout import MARGIN, Layout
 from engines.networks import load_network
-from engines.ports import Controls
-from engines.precision import to_int8
 from engines.runtimes.openvino_cpu import openvino_core
-from engines.selection import Choice
-from streamer.media.encoders import h264_encoder
-from streamer.media.films import open_film
-from streamer.media.segments import SegmentWriter
+from engines.step.ports import Controls
+from engines.styles.catalogue import DEFAULT_STYLE, find_style
+from streamer.media.reading.films import open_film
+from streamer.media.writing.encoders import h264_encoder
+from streamer.media.writing.segments import SegmentWriter
 from streamer.painting import Painting, Settings
 
 SAMPLED_FRAMES = 130

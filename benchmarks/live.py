@@ -22,7 +22,7 @@ import numpy as np
 import psutil
 from websockets.sync.client import ClientConnection, connect
 
-from calibration.timing import measure
+from calibration.metrics.timing import measure
 from streamer.offline.bench.clips import write_clip
 
 PARTS = 6  # of the run, each reported on a line

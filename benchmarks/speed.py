@@ -20,8 +20,8 @@ import torch
 import streamer
 from benchmarks import limit
 from benchmarks.peers import johnson, microast
-from calibration.timing import measure
-from engines.export import trace_to_onnx
+from calibration.metrics.timing import measure
+from engines.compile.export import trace_to_onnx
 from engines.layout import Layout
 from engines.runtimes.openvino_cpu import openvino_core
 from streamer.offline.bench.clips import write_clip

@@ -6,15 +6,15 @@ import sys
 import time
 from pathlib import Path
 
-from calibration.data import read_collection, read_paintings, read_photos
+from calibration.data.reading import read_collection, read_paintings, read_photos
 from calibration.hardware import training_device
 from calibration.methods.method import Materials
-from calibration.pack import pack, pack_dino
 from calibration.recipe import read_recipe
-from calibration.run import train
-from calibration.trainer import Trainer
+from calibration.training.pack import pack, pack_dino
+from calibration.training.run import train
+from calibration.training.trainer import Trainer
 from engines.errors import StreamerError, UsageError
-from engines.style import SUFFIX, Style, read_styles, write_styles
+from engines.styles.file import SUFFIX, Style, read_styles, write_styles
 
 
 def _run(arguments: argparse.Namespace) -> None:

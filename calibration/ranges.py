@@ -7,9 +7,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from calibration.scenes import Scenes
+from calibration.data.scenes import Scenes
 from engines.networks import load_network
-from engines.style import MIN_LOWERED_CHANNELS, Ranges, Style
+from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges, Style
 
 SIDE = 384
 CROPS, MIN_CROPS_PER_STYLE = 32, 4

@@ -1,4 +1,4 @@
-"""Makes engines/segmenter.safetensors from the npm package @mediapipe/selfie_segmentation.
+"""Makes engines/networks/segmenter.safetensors from the npm package @mediapipe/selfie_segmentation.
 
 pip install tflite
 python demo/convert_segmenter.py selfie_segmentation.tflite
@@ -11,7 +11,7 @@ import tflite
 import torch
 from safetensors.torch import save_file
 
-from engines.segmenter import WEIGHTS, Segmenter
+from engines.networks.segmenter import WEIGHTS, Segmenter
 
 
 def stored_tensors(path: Path) -> list[torch.Tensor]:

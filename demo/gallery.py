@@ -7,11 +7,11 @@ import av
 import numpy as np
 from PIL import Image, ImageOps
 
-from engines.catalogue import built_in_styles
-from engines.probe import PHOTOGRAPH
+from engines.compile.probe import PHOTOGRAPH
+from engines.styles.catalogue import built_in_styles
 from streamer import Stylizer
 from streamer.live.menu import THUMBNAIL_FOLDER
-from streamer.options import DEMO_CLIP
+from streamer.media.reading.samples import DEMO_CLIP
 
 DOCS = Path(__file__).parents[1] / "docs"
 HEIGHT = 360

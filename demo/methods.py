@@ -11,8 +11,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageOps
 
 from calibration.optimisation.likenesses import LIKENESSES
-from engines.probe import PHOTOGRAPH
-from streamer.cli import app
+from engines.compile.probe import PHOTOGRAPH
+from streamer.cli.app import app
 
 SIDE, COLUMNS = 288, 6
 ONE, SEVERAL = ["starry-night.jpg"], ["great-wave.jpg", "starry-night.jpg", "udnie.jpg"]

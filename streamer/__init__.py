@@ -8,12 +8,12 @@ from engines.errors import StreamerError, UsageError
 __all__ = ["Interrupted", "Report", "StreamerError", "Stylizer", "UsageError", "stylize"]
 
 if TYPE_CHECKING:
-    from streamer.jobs import stylize
+    from streamer.jobs.dispatch import stylize
     from streamer.reports import Interrupted, Report
     from streamer.stylizer import Stylizer
 else:
     # Imported on first use, so that the command can handle Ctrl-C while the libraries load.
-    _MODULES = {"stylize": "jobs", "Stylizer": "stylizer"}
+    _MODULES = {"stylize": "jobs.dispatch", "Stylizer": "stylizer"}
     _MODULES |= {"Interrupted": "reports", "Report": "reports"}
 
     def __getattr__(name: str) -> object:

@@ -41,7 +41,7 @@ def main() -> None:
     try:
         for number in stopping:
             signal.signal(number, _interrupt)
-        from streamer.cli import run
+        from streamer.cli.app import run
 
         status = run()
     except KeyboardInterrupt:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from engines.analysis import Analyser, Motion
-from engines.bars import BarFinder, Bars, fill_bars, restore_bars
-from engines.catalogue import find_style
 from engines.colour import YuvCoding
+from engines.compile.selection import Choice, start_stream
 from engines.layout import Pixels
-from engines.masks import composite
-from engines.ports import Arrays, Controls, for_reuse, frame_inputs
-from engines.reuse import ALONE
-from engines.selection import Choice, start_stream
-from engines.style import Style
+from engines.masks.finders import composite
+from engines.step.bars import BarFinder, Bars, fill_bars, restore_bars
+from engines.step.ports import Arrays, Controls, for_reuse, frame_inputs
+from engines.styles.catalogue import find_style
+from engines.styles.file import Style
+from engines.temporal.analysis import Analyser, Motion
+from engines.temporal.reuse import ALONE
 from streamer.media.frames import Frame
 from streamer.regions import Region, find_region
 

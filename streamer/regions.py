@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from engines.analysis import Motion
-from engines.catalogue import existing_file
-from engines.clothes import ClothesFinder
 from engines.colour import YuvCoding
 from engines.errors import UsageError
 from engines.layout import Layout
-from engines.learned import CLOTHES, learned_style
-from engines.masks import PersonFinder, Planes, feathered, resized
-from engines.pictures import read_picture
+from engines.masks.clothes import ClothesFinder
+from engines.masks.finders import PersonFinder, Planes, feathered, resized
+from engines.pictures.reading import read_picture
+from engines.styles.catalogue import existing_file
+from engines.styles.learned import CLOTHES, learned_style
+from engines.temporal.analysis import Motion
 from streamer.failures import explained
-from streamer.media.films import open_film
 from streamer.media.frames import Frame
+from streamer.media.reading.films import open_film
 from streamer.media.stills import is_still
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from engines.catalogue import DEFAULT_STYLE, find_style
+from engines.compile.selection import AUTO, Choice
 from engines.errors import UsageError
-from engines.ports import DEFAULT_SMOOTHING, Controls
-from engines.selection import AUTO, Choice
+from engines.step.ports import DEFAULT_SMOOTHING, Controls
+from engines.styles.catalogue import DEFAULT_STYLE, find_style
 from streamer.painting import Painting, find_settings, start_rgb_painting
 
 

@@ -8,9 +8,9 @@ from media import need, write_camera_film, write_clip
 from playwright.sync_api import sync_playwright
 from safetensors.torch import save_file
 
-from calibration import vgg
-from engines.catalogue import find_style
+from calibration.pretrained import vgg
 from engines.errors import StreamerError
+from engines.styles.catalogue import find_style
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -62,11 +62,11 @@ def no_downloads(vgg_file, monkeypatch):
 
     torch.manual_seed(0)
     monkeypatch.setattr(vgg, "download_weights", download)
-    for module in "calibration.fid", "calibration.methods.published.ghiasi":
+    for module in "calibration.metrics.fid", "calibration.methods.published.ghiasi":
         monkeypatch.setattr(f"{module}.pretrained", random_inception)
     monkeypatch.setattr("calibration.ranges.CROPS", 4)
     monkeypatch.setattr("calibration.ranges.SIDE", 64)
-    monkeypatch.setattr("calibration.preview.SIZE", (64, 48))
+    monkeypatch.setattr("calibration.training.preview.SIZE", (64, 48))
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from engines.probe import PHOTOGRAPH
-from streamer.cli import app
-from streamer.media import segments
+from engines.compile.probe import PHOTOGRAPH
+from streamer.cli.app import app
+from streamer.media.writing import segments
 
 WIDTH, HEIGHT = 320, 180
 COMMAND = [sys.executable, "-m", "streamer"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from media import gap, read_rgb, save, scene
 
 import streamer
-from engines.bars import BarFinder, Bars
+from engines.step.bars import BarFinder, Bars
 
 
 def boxed(rows=0, columns=0, level=1.0):

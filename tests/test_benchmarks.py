@@ -3,7 +3,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.peers import johnson, microast
-from calibration.fid import frechet_distance
+from calibration.metrics.fid import frechet_distance
 
 
 @pytest.mark.parametrize(("network", "published_gmac"), [(microast, 7.3), (johnson, 40.3)])

@@ -6,7 +6,7 @@ from media import HEIGHT, WIDTH, gap, read_rgb, write_clip
 from PIL import Image
 
 import streamer
-from streamer.media import segments
+from streamer.media.writing import segments
 
 PLAY_TO_THE_END = """async () => {
     const video = document.querySelector("video");

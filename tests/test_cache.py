@@ -8,7 +8,7 @@ import pytest
 from media import COMMAND, gap, read_rgb
 
 import streamer
-from engines.cache import KINDS, Entry, entry_path, read_entry, write_entry
+from engines.compile.cache import KINDS, Entry, entry_path, read_entry, write_entry
 
 
 @pytest.fixture

@@ -13,10 +13,10 @@ from media import gap, run_streamer, scene
 from PIL import Image
 from safetensors.torch import save_file
 
-from engines.catalogue import built_in_styles, find_style
+from engines.compile.export import trace_to_onnx
 from engines.errors import UsageError
-from engines.export import trace_to_onnx
 from engines.networks import load_network
+from engines.styles.catalogue import built_in_styles, find_style
 from engines.tensors import to_batch
 from streamer import Stylizer
 from streamer.offline.training import import_style

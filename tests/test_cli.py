@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from media import COMMAND, run_streamer, write_clip
 
-from streamer.doctor import examine
+from streamer.tools.doctor import examine
 
 
 def test_json_is_one_object_on_stdout(clip, tmp_path):

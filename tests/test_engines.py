@@ -12,15 +12,15 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines.catalogue import built_in_styles, find_style
-from engines.check import check_stream
+from engines.compile.check import check_stream
+from engines.compile.probe import probe_inputs
+from engines.compile.selection import Choice, start_stream
 from engines.errors import EngineError
 from engines.layout import Layout
-from engines.probe import probe_inputs
-from engines.resample import Resampler
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
-from engines.selection import Choice, start_stream
-from streamer.compiling import compile_engine
+from engines.step.resample import Resampler
+from engines.styles.catalogue import built_in_styles, find_style
+from streamer.tools.compiling import compile_engine
 
 LAYOUT = Layout(320, 180, "yuv420", reuses=True)
 

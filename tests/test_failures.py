@@ -14,7 +14,7 @@ from media import COMMAND, read_frames, read_sound, read_times, run_streamer, wr
 from PIL import Image
 
 import streamer
-from streamer.media.segments import SegmentWriter
+from streamer.media.writing.segments import SegmentWriter
 
 
 def assert_refused(result, status, words):

@@ -15,13 +15,13 @@ from media import gap, read_rgb, read_times, save, scene, write_clip
 from PIL import Image, ImageDraw, ImageSequence, PngImagePlugin
 
 import streamer
-from engines.pictures import read_picture
-from engines.style_images import read_style_image
-from engines.tone import ColourSpace, srgb_signal
-from streamer.media import sound
-from streamer.media.films import open_film
+from engines.pictures.reading import read_picture
+from engines.pictures.style_images import read_style_image
+from engines.pictures.tone import ColourSpace, srgb_signal
 from streamer.media.frames import to_rgb
-from streamer.media.places import names_a_place
+from streamer.media.reading.films import open_film
+from streamer.media.writing import sound
+from streamer.media.writing.places import names_a_place
 
 PLAIN = {"strength": 0, "brush": 2, "smoothing": 0, "quality": "fast"}
 RATE = 48000

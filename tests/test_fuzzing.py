@@ -15,12 +15,12 @@ from media import mutated, scene
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from engines.cache import Entry, read_entry, write_entry
+from engines.compile.cache import Entry, read_entry, write_entry
 from engines.errors import StreamerError
 from engines.networks import load_network
-from engines.style import read_styles
+from engines.styles.file import read_styles
 from streamer import Stylizer
-from streamer.saved_work import Record
+from streamer.storage.saved_work import Record
 
 FORMATS = Path(__file__).parent / "formats"
 ODD_VALUES = [None, True, -1, 0, 0.5, 8000, 10**9, 1e400, "x", [], [[1]], {}, {"a": None}]

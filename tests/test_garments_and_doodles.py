@@ -13,9 +13,9 @@ from media import call_streamer, gap, read_rgb, save, scene
 from PIL import Image
 from playwright.sync_api import expect
 
-from calibration.labelled import read_labelled
+from calibration.data.labelled import read_labelled
+from calibration.losses.perceptual import kl_loss
 from calibration.methods.clothes import BACKGROUND, BODY, CLOTHES, class_of
-from calibration.perceptual import kl_loss
 from engines.labels import CRAYONS, label_colours, labels_of, with_unknown_filled
 from engines.networks.garment_vae import shading_of
 from engines.networks.published.spade import SpatialNorm

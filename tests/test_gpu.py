@@ -15,21 +15,21 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import gpu_check
-from engines.catalogue import built_in_styles
-from engines.check import check_stream
-from engines.export import fp16_graph_on_cpu
+from engines.compile.check import check_stream
+from engines.compile.export import fp16_graph_on_cpu
+from engines.compile.memory import what_would_fit
+from engines.compile.probe import example_inputs
+from engines.compile.selection import Choice, start_stream
 from engines.layout import MAX_SIDE, Layout
-from engines.memory import what_would_fit
-from engines.ports import blank_state
-from engines.probe import example_inputs
 from engines.runtimes import nvidia
 from engines.runtimes.cuda import CudaRuntime
 from engines.runtimes.overlap import GpuStream
 from engines.runtimes.reference import EagerStream
 from engines.runtimes.torch_gpu import TorchGpu
 from engines.runtimes.torch_tensorrt_gpu import TorchTensorRtRuntime
-from engines.selection import Choice, start_stream
-from streamer.media import nvdec
+from engines.step.ports import blank_state
+from engines.styles.catalogue import built_in_styles
+from streamer.media.reading import nvdec
 
 LAYOUT = Layout(480, 270, "yuv420", brush=2, quality="best")
 

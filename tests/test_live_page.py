@@ -16,9 +16,9 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from engines.catalogue import built_in_styles
+from engines.styles.catalogue import built_in_styles
 from streamer import Stylizer
-from streamer.live.devices import list_devices
+from streamer.live.inputs.devices import list_devices
 
 expect.set_options(timeout=20_000)
 
@@ -118,7 +118,7 @@ def test_every_control_works_by_keyboard_and_is_remembered(page, still, tmp_path
         assert len(read_frames(download.value.path())) == len(read_frames(film)) >= 15
 
     with live(still, "--no-mirror") as session:
-        assert look() == saved | {"mirror": False}
+        assert look() == saved | {"mirror": False, "split": 0}
         page.goto(session.url)
         page.get_by_role("button", name="Delete <b>rms/..</b>").click()
         expect(preset).to_be_hidden()

@@ -19,22 +19,24 @@ from live_session import eventually
 from media import gap, read_frames, scene, write_clip
 from PIL import Image
 
-from engines.catalogue import find_style
 from engines.colour import YuvCoding
+from engines.compile.selection import Choice
 from engines.errors import StreamerError, UsageError
-from engines.ports import Controls
-from engines.selection import Choice
+from engines.step.ports import Controls
+from engines.styles.catalogue import find_style
+from streamer.cli.live import parse_bitrate
 from streamer.failures import without_secrets
-from streamer.live import devices, server, sources, virtual_camera
-from streamer.live.command import parse_bitrate
 from streamer.live.frames import COLOURS, JPEG_CODING, Picture, live_shape, recode
 from streamer.live.governor import Governor, ladder
+from streamer.live.inputs import devices, sources
 from streamer.live.look import settings_path
+from streamer.live.outputs import virtual_camera
+from streamer.live.outputs.targets import Outlet, recording
 from streamer.live.painter import FADE_SECONDS, LivePainter
 from streamer.live.running import make_looks
 from streamer.live.session import Plan, Session
-from streamer.live.targets import Outlet, recording
 from streamer.live.timing import Cadence, Timeline
+from streamer.live.web import server
 from streamer.painting import Painting, Settings
 from streamer.sizes import parse_size
 from streamer.times import parse_duration, parse_rate

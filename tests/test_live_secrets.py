@@ -18,21 +18,21 @@ import pytest
 from live_session import LIGHT, live
 from media import gap, need, read_frames, run_streamer, scene, write_clip
 
-from engines.catalogue import find_style
+from engines.compile.selection import Choice
 from engines.errors import StreamerError, UsageError
-from engines.ports import Controls
-from engines.selection import Choice
-from streamer.inputs import Inputs
-from streamer.live.addresses import with_secrets
+from engines.step.ports import Controls
+from engines.styles.catalogue import find_style
 from streamer.live.frames import live_shape
+from streamer.live.inputs.sources import parse_source
 from streamer.live.look import Look, settings_path
-from streamer.live.muxer import Encoding
+from streamer.live.network.addresses import with_secrets
+from streamer.live.outputs.muxer import Encoding
+from streamer.live.outputs.targets import parse_target
 from streamer.live.painter import LivePainter
 from streamer.live.running import make_looks
-from streamer.live.sources import parse_source
-from streamer.live.targets import parse_target
 from streamer.painting import Settings
 from streamer.regions import Region
+from streamer.storage.inputs import Inputs
 
 
 def certificate(folder, name):

@@ -23,7 +23,7 @@ from media import (
 )
 
 import streamer
-from streamer.media import segments
+from streamer.media.writing import segments
 
 
 @pytest.fixture(scope="module")

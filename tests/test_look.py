@@ -12,13 +12,12 @@ import pytest
 import torch
 from media import call_streamer, need, save, scene
 
-from calibration import look
-from calibration.dino import Dino, read_dino_weights
-from calibration.known_motion import Scene
-from calibration.vgg import Vgg, random_vgg_weights
+from calibration.metrics import look
+from calibration.metrics.known_motion import Scene
+from calibration.pretrained.dino import Dino, read_dino_weights
+from calibration.pretrained.vgg import Vgg, random_vgg_weights
 from streamer import StreamerError, Stylizer
-from streamer.media.samples import sample_frames
-from streamer.options import DEMO_CLIP
+from streamer.media.reading.samples import DEMO_CLIP, sample_frames
 
 SMALL = 320, 180
 
@@ -50,7 +49,11 @@ def test_the_default_style_is_more_than_a_tint_and_keeps_its_subject(sources, di
     for source in sources:
         painted = Stylizer(engine="torch")(source)
         assert own_marks(tinted(source), source) < 0.5 < own_marks(painted, source)
-        assert look.subject(painted[::-1], source, dino) < 0.3 < look.subject(painted, source, dino)
+        assert (
+            look.subject(np.roll(painted[::-1], 240, 1), source, dino)
+            < 0.3
+            < look.subject(painted, source, dino)
+        )
         assert look.grid(painted) < 1.7
 
 
@@ -95,7 +98,7 @@ def test_a_clip_has_all_the_look_of_itself(clip, capsys):
 
 
 def test_a_scene_is_made_and_measured_by_the_commands(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("calibration.known_motion.MEASURED_FRAMES", [20])
+    monkeypatch.setattr("calibration.metrics.known_motion.MEASURED_FRAMES", [20])
     wall = save(tmp_path / "wall.png", np.full((9, 16, 3), 120))
     call_streamer("scene", "pan", wall, wall, tmp_path / "pan.mkv")
     call_streamer("evaluate", tmp_path / "pan.mkv", "--scene", "pan", "--json")

@@ -15,9 +15,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from torchmetrics.functional.image import structural_similarity_index_measure
 from torchmetrics.image.fid import FrechetInceptionDistance
 
-from calibration.fid import frechet_distance
-from calibration.metrics import WarpError, ssim
-from calibration.timing import Timing, measure
+from calibration.metrics.fid import frechet_distance
+from calibration.metrics.similarity import WarpError, ssim
+from calibration.metrics.timing import Timing, measure
 from engines.networks import make_generator
 from engines.networks.published.inception import Inception
 from streamer import StreamerError
@@ -99,7 +99,7 @@ def test_a_video_has_a_warp_error(clip, capsys):
 
 
 def test_compare_trains_once_and_tabulates_held_out_pictures(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("calibration.fid.SIDE", 80)
+    monkeypatch.setattr("calibration.metrics.fid.SIDE", 80)
     for number in range(8):
         save(tmp_path / f"photos/{number}.png", scene(30 * number))
         save(tmp_path / f"paintings/{number}.png", 255 - scene(30 * number))

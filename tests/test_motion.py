@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import HEIGHT, WIDTH, gap, scene
 
-from engines.analysis import Analyser
-from engines.grain import MovingGrain, make_grain
 from engines.layout import MAX_SIDE, Layout
-from engines.reuse import LONGEST_RUN, TOLERATED_SURPRISE, Runs
 from engines.runtimes.reference import EagerStream
+from engines.temporal.analysis import Analyser
+from engines.temporal.grain import MovingGrain, make_grain
+from engines.temporal.reuse import LONGEST_RUN, TOLERATED_SURPRISE, Runs
 from streamer import Stylizer
 
 
@@ -95,7 +95,7 @@ def painted_anew(frames, **options):
 # Each frame of a run moves the paint once more, which softens it, so a longer run strays further.
 @pytest.mark.parametrize(("run", "share"), [(2, 1 / 3), (LONGEST_RUN, 1 / 2)])
 def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch, run, share):
-    monkeypatch.setattr("engines.reuse.LONGEST_RUN", run)
+    monkeypatch.setattr("engines.temporal.reuse.LONGEST_RUN", run)
     frames = [scene(0, 338, 180)[:, shift : shift + 320] for shift in range(0, 18, 2)]
     ran, reusing = painted_anew(frames)
     assert ran == [True, *(number % run == 0 for number in range(8))]

@@ -9,11 +9,11 @@ import torch
 from media import call_streamer, gap, read_rgb, read_sound, read_times, save, scene, write_clip
 from PIL import Image
 
+from calibration.losses.perceptual import feature_loss, laplacian
 from calibration.optimisation import likenesses
 from calibration.optimisation.canvas import Canvas, Source
 from calibration.optimisation.plan import Plan
-from calibration.perceptual import feature_loss, laplacian
-from calibration.vgg import Vgg, random_vgg_weights
+from calibration.pretrained.vgg import Vgg, random_vgg_weights
 from streamer import StreamerError
 
 pytestmark = pytest.mark.usefixtures("no_downloads")
@@ -162,7 +162,7 @@ def test_a_frame_starts_from_the_last_one_moved():
         ("in.png red.png blue.png --mask left.png", "once for each"),
         ("in.png red.png --size 8k", "at most"),
         ("in.png red.png --style-weight nan", "0 or more"),
-        ("in.png red.png --preview red.png", "name of its own"),
+        ("in.png red.png --preview red.png", "is the input"),
     ],
 )
 def test_a_bad_request_is_named(files, text, words):

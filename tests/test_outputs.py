@@ -14,9 +14,9 @@ from media import COMMAND, gap, read_frames, read_rgb, read_times, run_streamer,
 from PIL import ExifTags, Image, ImageSequence
 
 import streamer
-from streamer.media import segments
-from streamer.media.films import open_film
-from streamer.media.labels import later_timecode
+from streamer.media.reading.films import open_film
+from streamer.media.writing import segments
+from streamer.media.writing.labels import later_timecode
 
 PLAIN = {"strength": 0, "engine": "torch", "brush": 2, "quality": "fast"}
 CUES = [(0, 150, "One"), (200, 200, "Zwei, café")]

@@ -11,15 +11,16 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import save_file
 
-from calibration import run, vgg
-from calibration.critics import MarkovianCritic, PatchGan
+from calibration.losses.critics import MarkovianCritic, PatchGan
+from calibration.losses.steadiness import lattice_loss
 from calibration.methods.cin import Cin
 from calibration.methods.cyclegan import ReplayBuffer
-from calibration.steadiness import lattice_loss
-from calibration.trainer import Trainer
-from engines.catalogue import family_of, find_style
+from calibration.pretrained import vgg
+from calibration.training import run
+from calibration.training.trainer import Trainer
 from engines.networks.published.layers import InstanceNorm
-from engines.style import read_styles
+from engines.styles.catalogue import family_of, find_style
+from engines.styles.file import read_styles
 from streamer import Interrupted, StreamerError, Stylizer, UsageError
 from streamer.offline import training
 from streamer.offline.training import parse_settings, train_style
@@ -35,7 +36,7 @@ def stand_ins(tmp_path_factory, monkeypatch, request):
         path := tmp_path_factory.mktemp("vgg") / "vgg",
     )
     monkeypatch.setattr(vgg, "download_weights", lambda _: path)
-    monkeypatch.setattr("calibration.own_style.has_vgg19", lambda: False)
+    monkeypatch.setattr("calibration.training.own_style.has_vgg19", lambda: False)
     monkeypatch.setattr("calibration.ranges.CROPS", 4)
     monkeypatch.setattr("calibration.ranges.SIDE", 128)
     monkeypatch.setattr("calibration.methods.adain.CALIBRATED_PAINTINGS", 2)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamer.jobs.pipeline import QUEUE_FRAMES, run_pipeline
 from streamer.media.clock import Clock
-from streamer.pipeline import QUEUE_FRAMES, run_pipeline
 
 
 @given(st.lists(st.none() | st.integers(), max_size=40))

@@ -11,16 +11,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import scene
 
-from calibration.crops import grain_for
+from calibration.data.crops import grain_for
 from calibration.methods import method_named
 from calibration.methods.published.critics import Statistical, feature_statistics
 from calibration.methods.published.cut import contrastive_loss
-from calibration.own_style import own_materials
-from calibration.trainer import Trainer
-from calibration.vgg import Vgg, random_vgg_weights
+from calibration.pretrained.vgg import Vgg, random_vgg_weights
+from calibration.training.own_style import own_materials
+from calibration.training.trainer import Trainer
 from engines.architectures import TORCH_ONLY
-from engines.catalogue import find_style
-from engines.check import check_stream
+from engines.compile.check import check_stream
+from engines.compile.selection import Choice, start_stream
 from engines.errors import EngineError
 from engines.layout import BARE, Layout
 from engines.networks import load_network, make_generator, stored_network
@@ -31,8 +31,8 @@ from engines.networks.published.sanet import Attention
 from engines.networks.published.u_gat_it import AdaLin, ClassActivation
 from engines.networks.published.vgg_coders import VGG19, VggEncoder
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
-from engines.selection import Choice, start_stream
-from engines.style import Style, write_styles
+from engines.styles.catalogue import find_style
+from engines.styles.file import Style, write_styles
 
 pytestmark = pytest.mark.usefixtures("no_downloads")
 
@@ -124,7 +124,7 @@ def test_a_method_that_cannot_be_exported_says_so_and_runs_on_torch(caplog):
 
 def test_the_real_time_path_imports_none_of_them():
     program = (
-        "import sys, numpy, streamer, streamer.cli, streamer.live.running\n"
+        "import sys, numpy, streamer, streamer.cli.app, streamer.live.running\n"
         "streamer.Stylizer(engine='torch', brush=2)(numpy.zeros((8, 8, 3), 'B'))\n"
         "print([m for m in sys.modules if 'published' in m or m.startswith('calibration')])"
     )

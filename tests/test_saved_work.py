@@ -28,9 +28,9 @@ from media import (
 from PIL import Image, PngImagePlugin
 
 import streamer
-from engines.grain import MovingGrain
-from engines.style import write_styles
-from streamer.media import encoders
+from engines.styles.file import write_styles
+from engines.temporal.grain import MovingGrain
+from streamer.media.writing import encoders
 
 QUICK = {"brush": 2, "crf": 0}
 FRAMES = 24

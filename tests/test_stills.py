@@ -54,7 +54,7 @@ def test_a_truncated_picture_is_refused(tmp_path):
 
 
 def test_many_pictures_of_a_size_are_compiled_for_and_each_stands_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("streamer.still_job.COMMON_SIZE", 3)
+    monkeypatch.setattr("streamer.jobs.still.COMMON_SIZE", 3)
     for shift in range(3):
         save(tmp_path / f"in/{shift}.png", scene(shift))
     assert streamer.stylize(tmp_path / "in", tmp_path / "out", brush=2).engine == "openvino"

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import gap, scene
 
-from engines.catalogue import family_of, find_style
 from engines.layout import Layout, nearest_brush
-from engines.ports import OTHER_STYLE
-from engines.style import read_styles, write_styles
+from engines.step.ports import OTHER_STYLE
+from engines.styles.catalogue import family_of, find_style
+from engines.styles.file import read_styles, write_styles
 from streamer import Stylizer, UsageError
 
 OTHER_NETWORK = Path(__file__).parent / "formats" / "style-1.safetensors"

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from media import gap, scene
 
-from engines.catalogue import built_in_styles
+from engines.styles.catalogue import built_in_styles
 from streamer import Stylizer, UsageError
 
 

@@ -15,20 +15,20 @@ from media import gap, read_rgb, run_streamer
 from vendor_signatures import PYCUDA_FILE, read_pycuda
 
 import streamer
-from engines.catalogue import built_in_styles, find_style
+from engines.compile.probe import example_inputs, frames_to_inputs, pan
+from engines.compile.selection import Choice, start_stream
 from engines.errors import EngineError
-from engines.graph import FrameGraph
 from engines.layout import BARE, Layout
 from engines.networks import make_generator, stored_network
-from engines.ports import output_name
-from engines.probe import example_inputs, frames_to_inputs, pan
 from engines.runtimes import nvidia
 from engines.runtimes.pycuda_gpu import PyCudaGpu, open_gpu
 from engines.runtimes.reference import TorchRuntime
 from engines.runtimes.tensorrt_gpu import TensorRtRuntime
-from engines.selection import Choice, start_stream
-from engines.style import Style
-from streamer.compiling import compile_engine
+from engines.step.graph import FrameGraph
+from engines.step.ports import output_name
+from engines.styles.catalogue import built_in_styles, find_style
+from engines.styles.file import Style
+from streamer.tools.compiling import compile_engine
 
 tensorrt_rtx = pytest.importorskip("tensorrt_rtx", reason="it has no build for this platform")
 import fake_gpu  # noqa: E402

@@ -11,16 +11,16 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from calibration.dino import POSITIONS, Dino
-from calibration.legibility import complexion_loss, structure_losses, subject_loss
-from calibration.losses import TextureLoss, palette_loss
+from calibration.losses.legibility import complexion_loss, structure_losses, subject_loss
+from calibration.losses.texture import TextureLoss, palette_loss
 from calibration.methods.method import Materials
+from calibration.pretrained.dino import POSITIONS, Dino
+from calibration.pretrained.vgg import random_vgg_weights
 from calibration.recipe import read_recipe
-from calibration.trainer import Trainer
-from calibration.vgg import random_vgg_weights
-from engines.catalogue import built_in_styles
+from calibration.training.trainer import Trainer
 from engines.errors import UsageError
-from engines.style import read_styles
+from engines.styles.catalogue import built_in_styles
+from engines.styles.file import read_styles
 from engines.tensors import to_batch
 from streamer import Stylizer
 

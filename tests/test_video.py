@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from media import gap, read_frames, read_rgb, read_sound, read_times, scene, write_clip
 
 import streamer
-from streamer.media import segments
+from streamer.media.writing import segments
 
 
 @pytest.fixture

@@ -9,18 +9,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import Tiles, sometimes, squares, uniform
-from calibration.data import shrunk
+from calibration.data.crops import Tiles, sometimes, squares, uniform
+from calibration.data.patterns import make_pattern
+from calibration.data.reading import shrunk
 from calibration.hardware import mixed_precision
+from calibration.losses.objective import Lesson, judged_side
+from calibration.losses.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 from calibration.methods.method import Materials, Method, Student, painter
-from calibration.objective import Lesson, judged_side
-from calibration.patterns import make_pattern
 from calibration.ranges import calibrated
 from calibration.recipe import StyleRecipe
-from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 from engines.networks.any_painter import AnyPainter
 from engines.networks.generator import AnyStyleGenerator
-from engines.style import Style
+from engines.styles.file import Style
 
 TILE = 256
 PATTERN_SHARE = 0.14

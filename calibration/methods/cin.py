@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from calibration.crops import painting_crops
+from calibration.data.crops import painting_crops
+from calibration.losses.objective import Lesson, PainterObjective, judged_side
+from calibration.losses.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 from calibration.methods.method import Materials, Method, slot
-from calibration.objective import Lesson, PainterObjective, judged_side
 from calibration.recipe import StyleRecipe
-from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 
 
 class Cin(Method):

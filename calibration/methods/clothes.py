@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import sometimes, uniform
-from calibration.labelled import LabelledTiles
+from calibration.data.crops import sometimes, uniform
+from calibration.data.labelled import LabelledTiles
+from calibration.losses.objective import Lesson
 from calibration.methods.method import Materials, Method, Student
-from calibration.objective import Lesson
 from calibration.recipe import StyleRecipe
 from engines.networks.clothes import ClothesSegmenter
-from engines.segmenter import load_segmenter
-from engines.style import Style
+from engines.networks.segmenter import load_segmenter
+from engines.styles.file import Style
 
 CLOTHES, BODY, BACKGROUND = CLASSES = range(3)
 PORTRAIT_SHARE = 0.33  # of a standing figure's height

@@ -5,16 +5,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.critics import PatchGan
-from calibration.crops import grain_for, window
+from calibration.data.crops import grain_for, window
+from calibration.data.scenes import Batch
+from calibration.losses.critics import PatchGan
+from calibration.losses.objective import Lesson, judged_corner, judged_side
+from calibration.losses.steadiness import Paint
+from calibration.losses.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 from calibration.methods.method import Materials, Method, Student
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Translation, Unpaired
-from calibration.objective import Lesson, judged_corner, judged_side
 from calibration.recipe import StyleRecipe
-from calibration.scenes import Batch
-from calibration.steadiness import Paint
-from calibration.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 
 REPLAYED = 50
 

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from calibration.crops import window
+from calibration.data.crops import window
+from calibration.data.scenes import Batch
+from calibration.losses.objective import Lesson, judged_corner, judged_side
+from calibration.losses.texture_objective import WEIGHTS, TextureObjective
 from calibration.methods.method import Materials, Method, painter
-from calibration.objective import Lesson, judged_corner, judged_side
 from calibration.recipe import StyleRecipe
-from calibration.scenes import Batch
-from calibration.texture_objective import WEIGHTS, TextureObjective
 from engines.errors import UsageError
 from engines.networks import load_network
 

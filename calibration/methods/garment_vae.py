@@ -7,15 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import grain_for
+from calibration.data.crops import grain_for
 from calibration.hardware import mixed_precision
+from calibration.losses.objective import Lesson
+from calibration.losses.perceptual import kl_loss, sampled
 from calibration.methods.adain import TILE, AnyStyleMethod
 from calibration.methods.method import Materials, painter
-from calibration.objective import Lesson
-from calibration.perceptual import kl_loss, sampled
 from calibration.recipe import StyleRecipe
-from engines.catalogue import any_painting_style
 from engines.networks import garment_vae, load_network
+from engines.styles.catalogue import any_painting_style
 
 FIRST_REFERENCES, KEPT_REFERENCES, NEW_EACH_STEP, CODES_EACH_STEP = 128, 8192, 4, 128
 

@@ -12,21 +12,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from calibration.crops import Tiles, squares
-from calibration.data import PHOTO_SHORT_SIDE
-from calibration.dino import Dino, read_dino_weights
+from calibration.data.crops import Tiles, squares
+from calibration.data.reading import PHOTO_SHORT_SIDE
+from calibration.data.scenes import Batch, Scenes
 from calibration.hardware import mixed_precision
-from calibration.objective import Lesson
+from calibration.losses.objective import Lesson
+from calibration.losses.steadiness import Paint
+from calibration.pretrained.dino import Dino, read_dino_weights
+from calibration.pretrained.vgg import Vgg, read_vgg_weights
 from calibration.ranges import calibrated
 from calibration.recipe import Recipe, StyleRecipe
-from calibration.scenes import Batch, Scenes
-from calibration.steadiness import Paint
-from calibration.vgg import Vgg, read_vgg_weights
 from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
 from engines.networks.published.vgg_coders import VggEncoder
-from engines.style import Style
+from engines.styles.file import Style
 from engines.tensors import to_batch
 
 

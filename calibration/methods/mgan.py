@@ -3,15 +3,15 @@
 import numpy as np
 from torch import Tensor, nn
 
-from calibration import objective
-from calibration.critics import MarkovianCritic
-from calibration.crops import painting_crops
-from calibration.dino import Dino
-from calibration.losses import palette_loss
+from calibration.data.crops import painting_crops
+from calibration.losses import objective
+from calibration.losses.critics import MarkovianCritic
+from calibration.losses.objective import Features, Lesson, PainterObjective
+from calibration.losses.texture import palette_loss
 from calibration.methods.cin import Cin
-from calibration.objective import Features, Lesson, PainterObjective
+from calibration.pretrained.dino import Dino
+from calibration.pretrained.vgg import Vgg
 from calibration.recipe import Recipe, StyleRecipe
-from calibration.vgg import Vgg
 
 
 class MarkovianObjective(PainterObjective):

@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.losses.perceptual import feature_loss, laplacian, mean_of, variation_loss
 from calibration.optimisation.plan import LBFGS, Plan
-from calibration.perceptual import feature_loss, laplacian, mean_of, variation_loss
-from calibration.vgg import Vgg
+from calibration.pretrained.vgg import Vgg
 from calibration.warping import follow
 from engines.errors import StreamerError
 from engines.networks.published.wct import colouring_of, recoloured

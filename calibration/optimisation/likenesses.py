@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.critics import MarkovianCritic
-from calibration.perceptual import feature_loss
+from calibration.losses.critics import MarkovianCritic
+from calibration.losses.perceptual import feature_loss
 from engines.networks.published.transforms import nearest, patches
 
 NEAREST_START = 1e-3

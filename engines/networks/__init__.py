@@ -11,7 +11,7 @@ from engines.architectures import ARCHITECTURES
 from engines.errors import UsageError
 from engines.files import MALFORMED
 from engines.networks.generator import Generator
-from engines.style import Network, Style
+from engines.styles.file import Network, Style
 
 
 def make_generator(architecture: str, settings: dict[str, int]) -> Generator:

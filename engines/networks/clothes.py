@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.networks.generator import Generator, Normaliser
-from engines.segmenter import Segmenter
+from engines.networks.segmenter import Segmenter
 
 
 class ClothesSegmenter(Generator):

@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from engines.grain import GRAIN_CHANNELS
 from engines.networks.generator import Generator, Normaliser
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
+from engines.temporal.grain import GRAIN_CHANNELS
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:

@@ -8,8 +8,8 @@ import numpy as np
 
 from engines.errors import UsageError
 from engines.layout import Layout
-from engines.ports import Arrays
-from engines.style import Style
+from engines.step.ports import Arrays
+from engines.styles.file import Style
 
 
 class Stream(ABC):

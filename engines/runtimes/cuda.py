@@ -7,7 +7,7 @@ from engines.errors import EngineError
 from engines.layout import Layout
 from engines.runtimes import Runtime, Stream, nvidia
 from engines.runtimes.overlap import GpuStream
-from engines.style import Style
+from engines.styles.file import Style
 
 
 class CudaRuntime(Runtime):

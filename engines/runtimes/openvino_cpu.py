@@ -13,10 +13,10 @@ import numpy as np
 
 from engines.errors import EngineError, UnfitEngineError
 from engines.layout import HISTORY_CHANNELS, Layout
-from engines.ports import Arrays, blank_state, output_name
 from engines.runtimes import Runtime, Stream
-from engines.runtimes.assistant import Mover, in_pixels, in_planes
-from engines.style import Style
+from engines.step.assistant import Mover, in_pixels, in_planes
+from engines.step.ports import Arrays, blank_state, output_name
+from engines.styles.file import Style
 
 if TYPE_CHECKING:
     import onnx
@@ -35,7 +35,7 @@ def _settings(precision: str) -> dict[str, object]:
 
 
 def _lowered(graph: "onnx.ModelProto", style: Style, precision: str) -> bytes:
-    from engines.precision import to_bf16, to_int8
+    from engines.compile.precision import to_bf16, to_int8
 
     if precision == "int8":
         graph = to_int8(graph, style.network.int8_ranges)
@@ -75,12 +75,12 @@ class OpenVinoRuntime(Runtime):
         self.library = f"OpenVINO {openvino.get_version()}"
 
     def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
-        from engines.export import export_graph
+        from engines.compile.export import export_graph
 
         return _lowered(export_graph(style, layout), style, precision)
 
     def build(self, style: Style, layout: Layout, precision: str) -> bytes:
-        from engines.export import export_assisted
+        from engines.compile.export import export_assisted
 
         graphs, built = [_lowered(export_assisted(style, layout), style, precision)], io.BytesIO()
         if layout.reuses:

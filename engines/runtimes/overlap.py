@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from engines.compile.probe import probe_inputs
 from engines.layout import Layout
-from engines.ports import Arrays, blank_state, output_name
-from engines.probe import probe_inputs
 from engines.runtimes import Stream
-from engines.style import Style
+from engines.step.ports import Arrays, blank_state, output_name
+from engines.styles.file import Style
 
 SLOTS = 3  # a frame for each of the three queues
 ALIGNMENT = 256  # TensorRT needs it of every tensor's address

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engines.layout import Layout
-from engines.ports import Arrays, blank_state, check_finite, for_reuse
 from engines.runtimes import Runtime, Stream
-from engines.style import Style
+from engines.step.ports import Arrays, blank_state, check_finite, for_reuse
+from engines.styles.file import Style
 
 if TYPE_CHECKING:
-    from engines.graph import FrameGraph
+    from engines.step.graph import FrameGraph
 
 
 class TorchRuntime(Runtime):
@@ -26,7 +26,7 @@ class TorchRuntime(Runtime):
     ) -> Callable[[], Stream]:
         import torch
 
-        from engines.graph import FrameGraph
+        from engines.step.graph import FrameGraph
 
         if self.threads:
             torch.set_num_threads(self.threads)

@@ -11,13 +11,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from engines.cache import Entry, entry_path, read_entry, write_entry
+from engines.compile.cache import Entry, entry_path, read_entry, write_entry
 from engines.errors import EngineError, GpuMemoryError
 from engines.layout import Layout
 from engines.runtimes import Runtime, Stream
 from engines.runtimes.overlap import GpuStream, Launch, Places
 from engines.runtimes.pycuda_gpu import open_gpu
-from engines.style import Style
+from engines.styles.file import Style
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +77,8 @@ class TensorRtRuntime(Runtime):
         raise EngineError(": ".join([f"TensorRT could not {action}", *errors[-1:]]))
 
     def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
-        from engines.export import export_graph
-        from engines.precision import to_int8
+        from engines.compile.export import export_graph
+        from engines.compile.precision import to_int8
 
         graph = export_graph(style, layout, fp16=precision == "fp16")
         if precision == "int8":

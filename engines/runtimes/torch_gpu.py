@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from engines.errors import EngineError, GpuMemoryError
-from engines.graph import FrameGraph
 from engines.layout import Layout
 from engines.runtimes.overlap import Launch, Place, Places
-from engines.style import Style
+from engines.step.graph import FrameGraph
+from engines.styles.file import Style
 
 WARM_UPS = 3  # cuDNN chooses its kernels and the resampler uploads its tables, before any capture
 

@@ -8,13 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from engines.compile.probe import example_inputs
 from engines.errors import EngineError
 from engines.layout import Layout
-from engines.probe import example_inputs
 from engines.runtimes import Stream
 from engines.runtimes.cuda import CudaRuntime
 from engines.runtimes.overlap import GpuStream
-from engines.style import Style
+from engines.styles.file import Style
 
 
 class TorchTensorRtRuntime(CudaRuntime):

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
+from engines.compile.selection import Choice
 from engines.layout import BEST, BOLDEST_BRUSH, FAST, nearest_brush
-from engines.selection import Choice
 
 WINDOW_SECONDS = 2.0
 BEHIND_BUSY, BEHIND_DROPPED = 0.85, 0.08  # shares of the time, and of the frames

@@ -12,11 +12,11 @@ from filelock import FileLock
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from engines.catalogue import DEFAULT_STYLE, blend
+from engines.compile.selection import Choice
 from engines.errors import UsageError
 from engines.files import write_whole
-from engines.ports import DEFAULT_SMOOTHING, Controls
-from engines.selection import Choice
+from engines.step.ports import DEFAULT_SMOOTHING, Controls
+from engines.styles.catalogue import DEFAULT_STYLE, blend
 from streamer.failures import cause_of
 from streamer.live.menu import Menu
 from streamer.painting import Settings

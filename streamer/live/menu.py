@@ -9,13 +9,13 @@ from typing import Any
 
 from PIL import ImageOps
 
-from engines.catalogue import read_painting_style
-from engines.learned import CLOTHES, learned_path
-from engines.pictures import read_opaque
-from engines.style import Style
+from engines.pictures.reading import read_opaque
+from engines.styles.catalogue import read_painting_style
+from engines.styles.file import Style
+from engines.styles.learned import CLOTHES, learned_path
 from streamer.regions import BACKGROUND, PERSON, Region
 
-THUMBNAIL_FOLDER = Path(__file__).with_name("page") / "thumbnails"
+THUMBNAIL_FOLDER = Path(__file__).with_name("web") / "page" / "thumbnails"
 THUMBNAIL_SIDE = 160
 MAX_PAINTINGS, MAX_NAME = 12, 40
 

@@ -7,13 +7,13 @@ import threading
 import time
 from dataclasses import replace
 
-from engines.selection import Choice, is_compiled
-from engines.style import SUFFIX, Style, write_styles
+from engines.compile.selection import Choice, is_compiled
+from engines.styles.file import SUFFIX, Style, write_styles
 from streamer.failures import cause_of
 from streamer.live.frames import COLOURS, Planes
 from streamer.live.governor import Governor, ladder
 from streamer.painting import Painting, Settings
-from streamer.scratch import scratch_folder
+from streamer.storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 

@@ -12,16 +12,16 @@ from typing import Any
 
 import cv2
 
-from engines.catalogue import built_in_styles, existing_file, find_style
-from streamer.inputs import Inputs
-from streamer.live.addresses import with_secrets
+from engines.styles.catalogue import built_in_styles, existing_file, find_style
 from streamer.live.look import Looks, settings_path
 from streamer.live.menu import Menu
-from streamer.live.server import Server
+from streamer.live.network.addresses import with_secrets
+from streamer.live.outputs.targets import PAGE, Outlet, parse_target
 from streamer.live.session import Plan, Session
-from streamer.live.targets import PAGE, Outlet, parse_target
-from streamer.options import DEMO_CLIP
+from streamer.live.web.server import Server
+from streamer.media.reading.samples import DEMO_CLIP
 from streamer.regions import find_region
+from streamer.storage.inputs import Inputs
 
 
 @dataclass(frozen=True)

@@ -11,20 +11,20 @@ from typing import Any
 
 import cv2
 
-from engines.catalogue import any_painting_style
+from engines.compile.selection import Choice
 from engines.errors import StreamerError, UsageError
-from engines.selection import Choice
+from engines.styles.catalogue import any_painting_style
 from streamer.failures import cause_of, explained
-from streamer.live import sources
-from streamer.live.capture import Capture
 from streamer.live.feed import Feed
 from streamer.live.frames import Picture, Sound, blank_card, live_shape
+from streamer.live.inputs import sources
+from streamer.live.inputs.capture import Capture
 from streamer.live.look import Looks
 from streamer.live.meter import Meter
-from streamer.live.muxer import Encoding
 from streamer.live.newest import Newest
+from streamer.live.outputs.muxer import Encoding
+from streamer.live.outputs.targets import Outlet, Target, recording
 from streamer.live.painter import LivePainter
-from streamer.live.targets import Outlet, Target, recording
 from streamer.media.frames import VideoShape
 from streamer.sizes import FrameSize
 

@@ -11,8 +11,8 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 from engines.colour import YuvCoding
 from engines.layout import Pixels
-from engines.tone import BT2020 as BT2020_GAMUT
-from engines.tone import UNSPECIFIED, ColourSpace
+from engines.pictures.tone import BT2020 as BT2020_GAMUT
+from engines.pictures.tone import UNSPECIFIED, ColourSpace
 
 # Matrix codes of ITU-T H.273, and the weights of red and blue in luma that they stand for.
 BT709, BT470BG, SMPTE170M, BT2020 = 1, 5, 6, 9

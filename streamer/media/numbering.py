@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines.pictures import picture_suffixes
+from engines.pictures.reading import picture_suffixes
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,14 @@ from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from engines.errors import UsageError
 from engines.layout import check_size
-from engines.pictures import as_shown, colour_space, decoding, on_white, open_picture, read_picture
+from engines.pictures.reading import (
+    as_shown,
+    colour_space,
+    decoding,
+    on_white,
+    open_picture,
+    read_picture,
+)
 
 Format = TypeVar("Format")
 

@@ -13,23 +13,24 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from calibration import data, inception
-from calibration.crops import grain_for
-from calibration.fid import FidFeatures, frechet_distance
+from calibration.data import reading
+from calibration.data.crops import grain_for
 from calibration.hardware import training_device
-from calibration.metrics import ssim
-from calibration.own_style import own_materials
-from calibration.timing import measure
-from engines.catalogue import find_style
+from calibration.metrics.fid import FidFeatures, frechet_distance
+from calibration.metrics.similarity import ssim
+from calibration.metrics.timing import measure
+from calibration.pretrained import inception
+from calibration.training.own_style import own_materials
 from engines.errors import UsageError
 from engines.files import write_whole
 from engines.networks import load_network
-from engines.style import SUFFIX
+from engines.styles.catalogue import find_style
+from engines.styles.file import SUFFIX
 from engines.tensors import to_batch, to_pictures
 from streamer.failures import explained
-from streamer.inputs import Inputs
 from streamer.offline.tables import markdown_table
 from streamer.offline.training import read_content, read_paintings, run_training, style_destination
+from streamer.storage.inputs import Inputs
 
 TRANSLATORS = (
     "cyclegan-paper",
@@ -54,7 +55,7 @@ class Score:
     steps: int | None = None
 
 
-def _split(pictures: data.Pictures, what: str) -> tuple[data.Pictures, list[np.ndarray]]:
+def _split(pictures: reading.Pictures, what: str) -> tuple[reading.Pictures, list[np.ndarray]]:
     held = list(pictures)[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY][:MOST_HELD_OUT]
     if len(held) < 2:
         raise UsageError(f"a comparison needs at least {2 * HELD_OUT_EVERY} {what}")

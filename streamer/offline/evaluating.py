@@ -12,18 +12,19 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from calibration import inception, look, metrics
-from calibration.dino import Dino, read_dino_weights
-from calibration.fid import FidFeatures, frechet_distance
 from calibration.hardware import training_device
-from calibration.vgg import TRAINING_STAGES, Vgg, read_vgg_weights
+from calibration.metrics import look, similarity
+from calibration.metrics.fid import FidFeatures, frechet_distance
+from calibration.pretrained import inception
+from calibration.pretrained.dino import Dino, read_dino_weights
+from calibration.pretrained.vgg import TRAINING_STAGES, Vgg, read_vgg_weights
 from engines.errors import UsageError
-from engines.pictures import pictures_in, read_opaque
-from engines.style_images import read_style_image
+from engines.pictures.reading import pictures_in, read_opaque
+from engines.pictures.style_images import read_style_image
 from streamer.failures import explained
-from streamer.media.films import open_film
+from streamer.jobs.still import is_one_picture
 from streamer.media.frames import to_rgb
-from streamer.still_job import is_one_picture
+from streamer.media.reading.films import open_film
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +78,8 @@ def _pairs(result: Path, source: Path) -> Iterator[tuple[np.ndarray, np.ndarray]
         if ours is None or theirs is None:
             log.warning("the two differ in length, so only the first %d frames count", number)
             return
-        if min(ours.shape[:2]) < metrics.SSIM_WINDOW:
-            raise UsageError(f"SSIM needs sides of at least {metrics.SSIM_WINDOW} pixels")
+        if min(ours.shape[:2]) < similarity.SSIM_WINDOW:
+            raise UsageError(f"SSIM needs sides of at least {similarity.SSIM_WINDOW} pixels")
         if abs(np.log(ours.shape[0] / ours.shape[1] * theirs.shape[1] / theirs.shape[0])) > 0.05:
             raise UsageError(f"picture {number + 1} of {result} is not the shape of its source")
         yield (
@@ -109,17 +110,17 @@ def _likenesses(
 ) -> dict[str, Any]:
     wanted = _read(painting, read_style_image) if painting else None
     vgg = Vgg(read_vgg_weights(stages=TRAINING_STAGES), training_device())
-    features_of, warp = metrics.Perception(vgg).features, metrics.WarpError()
+    features_of, warp = similarity.Perception(vgg).features, similarity.WarpError()
     style = None if wanted is None else features_of(wanted)
     pairs = _pairs(result, source) if source else ((ours, None) for ours in pictures_of(result))
     moving, each = _is_film(result), defaultdict(list)
     for ours, theirs in tqdm(islice(pairs, limit), disable=None, leave=False):
         features = features_of(ours)
         if style:
-            each["style_loss"].append(metrics.style_loss(features, style))
+            each["style_loss"].append(similarity.style_loss(features, style))
         if theirs is not None:
-            each["ssim"].append(metrics.ssim(ours, theirs))
-            each["content_loss"].append(metrics.content_loss(features, features_of(theirs)))
+            each["ssim"].append(similarity.ssim(ours, theirs))
+            each["content_loss"].append(similarity.content_loss(features, features_of(theirs)))
             if moving:
                 warp.add(theirs, ours)
     figures: dict[str, Any] = {"pictures": max(map(len, each.values()))}

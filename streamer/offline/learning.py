@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from calibration import data
+from calibration.data import reading
+from calibration.data.labelled import read_labelled
 from calibration.hardware import training_device
-from calibration.labelled import read_labelled
 from calibration.methods.clothes import CLOTHES as CLOTHES_CLASS
 from calibration.methods.clothes import class_of
-from calibration.own_style import own_materials
 from calibration.recipe import merged
-from engines.analysis import Analyser
-from engines.clothes import ClothesFinder
+from calibration.training.own_style import own_materials
 from engines.colour import YuvCoding
 from engines.errors import UsageError
 from engines.labels import label_colours
 from engines.layout import Layout
-from engines.learned import CLOTHES, GARMENT_VAE, SPADE, learned_path, learned_style
+from engines.masks.clothes import ClothesFinder
+from engines.styles.learned import CLOTHES, GARMENT_VAE, SPADE, learned_path, learned_style
+from engines.temporal.analysis import Analyser
 from streamer.failures import explained
-from streamer.inputs import Inputs
 from streamer.offline.training import read_paintings, run_training, style_destination
+from streamer.storage.inputs import Inputs
 
 HELD_OUT_EVERY = 8
 VAE_SHARE = 0.3  # of the time
@@ -33,9 +33,9 @@ MOST_BRUSHES = 32
 
 def _train(
     name: str,
-    paintings: data.Pictures,
-    photos: data.Pictures,
-    maps: data.Pictures,
+    paintings: reading.Pictures,
+    photos: reading.Pictures,
+    maps: reading.Pictures,
     settings: Mapping[str, Any],
     overwrite: bool,
     small: bool = False,
@@ -52,7 +52,7 @@ def _train(
     return {name: str(path), f"{name}_steps": made.steps}
 
 
-def clothes_iou(photos: data.Pictures, maps: data.Pictures) -> float:
+def clothes_iou(photos: reading.Pictures, maps: reading.Pictures) -> float:
     """The mean over the photographs, of the mask that `--only clothes` uses."""
     overlaps = []
     for name, photo in photos.items():

@@ -15,26 +15,26 @@ from tqdm import tqdm
 from calibration.hardware import training_device
 from calibration.optimisation.canvas import Canvas, Source
 from calibration.optimisation.plan import Plan
-from calibration.vgg import Vgg, has_vgg19, read_vgg_weights
+from calibration.pretrained.vgg import Vgg, has_vgg19, read_vgg_weights
 from engines.errors import UsageError
 from engines.files import write_whole
-from engines.pictures import read_picture
-from engines.style_images import read_style_image
-from streamer.destination import Destination
+from engines.pictures.reading import read_picture
+from engines.pictures.style_images import read_style_image
 from streamer.failures import explained
-from streamer.inputs import Inputs
-from streamer.media.assembly import Extras
-from streamer.media.encoders import CODECS
-from streamer.media.films import open_film
+from streamer.jobs.output import VideoOutput
+from streamer.jobs.still import is_one_picture
 from streamer.media.frames import from_rgb, to_rgb
-from streamer.media.segments import Reel, SegmentWriter
+from streamer.media.reading.films import open_film
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
+from streamer.media.writing.assembly import Extras
+from streamer.media.writing.encoders import CODECS
+from streamer.media.writing.segments import Reel, SegmentWriter
 from streamer.regions import read_mask
-from streamer.saved_work import Record
 from streamer.sizes import FrameSize
-from streamer.still_job import is_one_picture
-from streamer.textures import noise_picture
-from streamer.video_output import VideoOutput
+from streamer.storage.destination import Destination
+from streamer.storage.inputs import Inputs
+from streamer.storage.saved_work import Record
+from streamer.tools.textures import noise_picture
 
 LEAST_SIDE, MOST_PIXELS, MOST_FRAMES = 32, 2048 * 2048, 1000
 USUAL_SIZE = FrameSize(512, 512)

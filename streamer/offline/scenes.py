@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.known_motion import FRAMES, MOTIONS, RATE, SIZE, Scene
+from calibration.metrics.known_motion import FRAMES, MOTIONS, RATE, SIZE, Scene
 from engines.errors import UsageError
-from streamer.destination import Destination
-from streamer.inputs import Inputs
 from streamer.media.containers import CONTAINERS, open_output
-from streamer.media.encoders import h264_encoder
 from streamer.media.frames import ColourTags, Frame, VideoShape, from_rgb
-from streamer.media.packing import to_picture
 from streamer.media.stills import format_for
+from streamer.media.writing.encoders import h264_encoder
+from streamer.media.writing.packing import to_picture
 from streamer.offline.evaluating import pictures_of
+from streamer.storage.destination import Destination
+from streamer.storage.inputs import Inputs
 
 
 def _check_kind(kind: str) -> None:

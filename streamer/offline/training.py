@@ -11,32 +11,36 @@ from typing import Any
 
 from tqdm import tqdm
 
-from calibration import data
+from calibration.data import reading
+from calibration.data.scenes import Scenes
 from calibration.hardware import training_device
 from calibration.methods.method import Materials
-from calibration.own_style import MAX_STYLES, PHOTO_FOLDER, fingerprint_parts, own_materials
-from calibration.preview import preview
 from calibration.ranges import calibrated
 from calibration.recipe import merged
-from calibration.run import train
-from calibration.scenes import Scenes
-from calibration.trainer import Trainer
-from engines.catalogue import family_of, find_style, read_painting_style
+from calibration.training.own_style import (
+    MAX_STYLES,
+    PHOTO_FOLDER,
+    fingerprint_parts,
+    own_materials,
+)
+from calibration.training.preview import preview
+from calibration.training.run import train
+from calibration.training.trainer import Trainer
+from engines.compile.probe import PHOTOGRAPH
 from engines.errors import StreamerError, UsageError
 from engines.files import write_whole
-from engines.foreign import import_checkpoint
-from engines.learned import LESSONS
-from engines.pictures import PREVIEW_SUFFIX, is_picture, pictures_in
-from engines.probe import PHOTOGRAPH
-from engines.style import NO_PAINTING, SUFFIX, Style, write_styles
-from engines.style_images import read_style_image
-from streamer.destination import RECORD, Destination
+from engines.pictures.reading import PREVIEW_SUFFIX, is_picture, pictures_in
+from engines.pictures.style_images import read_style_image
+from engines.styles.catalogue import family_of, find_style, read_painting_style
+from engines.styles.file import NO_PAINTING, SUFFIX, Style, write_styles
+from engines.styles.foreign import import_checkpoint
+from engines.styles.learned import LESSONS
 from streamer.failures import explained
-from streamer.inputs import Inputs
-from streamer.media.samples import sample_frames
-from streamer.options import DEMO_CLIP
+from streamer.media.reading.samples import DEMO_CLIP, sample_frames
 from streamer.reports import Interrupted
-from streamer.saved_work import Record, digest
+from streamer.storage.destination import RECORD, Destination
+from streamer.storage.inputs import Inputs
+from streamer.storage.saved_work import Record, digest
 
 PAINTING_SHORT_SIDE = 1200
 VIDEO_FRAMES, DEMO_FRAMES = 150, 4
@@ -67,38 +71,38 @@ def style_name(path: Path) -> str:
     return "-".join(re.sub(r"[#,:_]", " ", path.stem).lower().split()) or "style"
 
 
-def read_paintings(paths: Sequence[Path]) -> data.Pictures:
+def read_paintings(paths: Sequence[Path]) -> reading.Pictures:
     files = []
     for path in paths:
         with explained(f"cannot read {path}"):
             if not path.is_dir() and not is_picture(path):
                 raise UsageError(f"{path} is not a picture")
         files += pictures_in(path) if path.is_dir() else [path]
-    side = PAINTING_SHORT_SIDE if len(files) <= MAX_STYLES else data.COLLECTION_SHORT_SIDE
-    paintings: data.Pictures = {}
-    pictures = data.read_pictures(dict.fromkeys(files), side, "the paintings", read_style_image)
+    side = PAINTING_SHORT_SIDE if len(files) <= MAX_STYLES else reading.COLLECTION_SHORT_SIDE
+    paintings: reading.Pictures = {}
+    pictures = reading.read_pictures(dict.fromkeys(files), side, "the paintings", read_style_image)
     for path, picture in pictures.items():
         name = style_name(path)
         paintings[f"{name}-{len(paintings) + 1}" if name in paintings else name] = picture
     return paintings
 
 
-def _frames(path: Path, count: int) -> data.Pictures:
-    frames = sample_frames(path, count, data.PHOTO_SHORT_SIDE)
+def _frames(path: Path, count: int) -> reading.Pictures:
+    frames = sample_frames(path, count, reading.PHOTO_SHORT_SIDE)
     return {f"{path.name} {number}": frame for number, frame in enumerate(frames)}
 
 
-def _bundled_content() -> data.Pictures:
+def _bundled_content() -> reading.Pictures:
     files = [PHOTOGRAPH, *pictures_in(PHOTO_FOLDER)]
-    photos = data.read_pictures(files, data.PHOTO_SHORT_SIDE, "the bundled photographs")
+    photos = reading.read_pictures(files, reading.PHOTO_SHORT_SIDE, "the bundled photographs")
     return {path.name: photo for path, photo in photos.items()} | _frames(DEMO_CLIP, DEMO_FRAMES)
 
 
-def read_content(path: Path | None) -> data.Pictures:
+def read_content(path: Path | None) -> reading.Pictures:
     if path is None:
         return _bundled_content()
     with explained(f"cannot read {path}"):
-        return data.read_photos(path) if path.is_dir() else _frames(path, VIDEO_FRAMES)
+        return reading.read_photos(path) if path.is_dir() else _frames(path, VIDEO_FRAMES)
 
 
 def style_destination(output: Path, inputs: Inputs, overwrite: bool) -> Destination:

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import feature_loss, statistics_loss
 from calibration.methods.published.base import COLOURED, SMALL, PublishedAnyStyle, coloured
-from calibration.objective import Losses
-from calibration.perceptual import feature_loss, statistics_loss
 from calibration.recipe import StyleRecipe
 from engines.networks.published.transforms import with_statistics
 from engines.networks.published.vgg_adain import VggAdain

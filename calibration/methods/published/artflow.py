@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from calibration.crops import grain_for
+from calibration.data.crops import grain_for
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import feature_loss, statistics_loss
 from calibration.methods.published.base import COLOURED, SMALL, PublishedAnyStyle, coloured
-from calibration.objective import Losses
-from calibration.perceptual import feature_loss, statistics_loss
 from calibration.recipe import StyleRecipe
 from engines.networks.published import artflow
 from engines.networks.published.transforms import standardised

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from calibration.hardware import mixed_precision
-from calibration.legibility import tone_shortfall
-from calibration.losses import palette_loss
+from calibration.losses.legibility import tone_shortfall
+from calibration.losses.objective import Lesson, Losses
+from calibration.losses.perceptual import range_loss, variation_loss
+from calibration.losses.texture import palette_loss
 from calibration.methods.adain import AnyStyleMethod
 from calibration.methods.method import Method, Student
-from calibration.objective import Lesson, Losses
-from calibration.perceptual import range_loss, variation_loss
 from calibration.recipe import StyleRecipe
 from engines.networks.generator import Generator
-from engines.style import Style
+from engines.styles.file import Style
 
 Net = TypeVar("Net", bound=Generator)
 

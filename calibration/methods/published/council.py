@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import mean_of
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
 from calibration.methods.published.guides import GUIDES
@@ -12,8 +14,6 @@ from calibration.methods.published.translation import (
     CodedTranslation,
     Contest,
 )
-from calibration.objective import Losses
-from calibration.perceptual import mean_of
 from engines.errors import UsageError
 from engines.networks.published.council import CouncilMember, focused
 from engines.networks.published.layers import instance_norm

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from calibration.critics import Critic, LeastSquares
+from calibration.losses.critics import Critic, LeastSquares
 from engines.networks.published.u_gat_it import ClassActivation
 
 WIDEST = 8  # times the first layer

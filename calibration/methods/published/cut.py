@@ -4,12 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from calibration.critics import PatchGan
+from calibration.losses.critics import PatchGan
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import mean_of
 from calibration.methods.method import Materials
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Contest, Translation
-from calibration.objective import Losses
-from calibration.perceptual import mean_of
 from engines.networks.published.layers import instance_norm
 from engines.networks.published.resnet import Resnet
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from calibration.losses.objective import Features, Losses
 from calibration.methods.method import Materials, Student
 from calibration.methods.published.gram import GramMethod
-from calibration.objective import Features, Losses
 from calibration.recipe import StyleRecipe
 from engines.networks.published import diversified
 from engines.networks.published.transforms import gram

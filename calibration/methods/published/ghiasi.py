@@ -2,13 +2,13 @@
 
 from torch import Tensor
 
-from calibration.crops import grain_for
-from calibration.inception import pretrained
+from calibration.data.crops import grain_for
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import feature_loss, gram_loss
 from calibration.methods.method import Materials
 from calibration.methods.published.base import SMALL, PublishedAnyStyle, coloured
 from calibration.methods.published.gram import GramMethod
-from calibration.objective import Losses
-from calibration.perceptual import feature_loss, gram_loss
+from calibration.pretrained.inception import pretrained
 from calibration.recipe import StyleRecipe
 from engines.networks.published import ghiasi
 

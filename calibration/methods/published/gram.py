@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from calibration.crops import grain_for
+from calibration.data.crops import grain_for
+from calibration.losses.objective import Features, Losses
+from calibration.losses.perceptual import feature_loss, mean_of
 from calibration.methods.method import Materials
 from calibration.methods.published.base import COLOURED, SMALL, Net, Published, coloured
-from calibration.objective import Features, Losses
-from calibration.perceptual import feature_loss, mean_of
 from calibration.recipe import StyleRecipe
 from engines.networks.generator import Generator
 from engines.networks.published.transforms import gram

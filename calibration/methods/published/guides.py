@@ -4,13 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import window
-from calibration.legibility import tone_shortfall
-from calibration.losses import MotifLoss, TextureLoss, palette_loss
-from calibration.objective import JITTER, Losses
-from calibration.perceptual import mean_of
-from calibration.steadiness import lattice_loss
-from calibration.vgg import Vgg
+from calibration.data.crops import window
+from calibration.losses.legibility import tone_shortfall
+from calibration.losses.objective import JITTER, Losses
+from calibration.losses.perceptual import mean_of
+from calibration.losses.steadiness import lattice_loss
+from calibration.losses.texture import MotifLoss, TextureLoss, palette_loss
+from calibration.pretrained.vgg import Vgg
 
 # The first two stop a negative picture and a checkerboard.
 GUIDES = {"tone": 5.0, "lattice": 1.5, "likeness": 0.0}

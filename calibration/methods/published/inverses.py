@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import feature_loss, mean_of
 from calibration.methods.published.base import SMALL, TIDY, Net, PublishedAnyStyle, tidy
-from calibration.objective import Losses
-from calibration.perceptual import feature_loss, mean_of
 from calibration.recipe import StyleRecipe
 from engines.networks.published import avatar_net, style_swap, wct
 from engines.networks.published.transforms import swapped

@@ -3,12 +3,12 @@
 import numpy as np
 import torch.nn.functional as F
 
-from calibration.critics import MarkovianCritic
-from calibration.crops import painting_crops
+from calibration.data.crops import painting_crops
+from calibration.losses.critics import MarkovianCritic
+from calibration.losses.objective import Lesson
+from calibration.losses.perceptual import feature_loss
 from calibration.methods.method import Materials, Method
 from calibration.methods.published.base import COLOURED, coloured
-from calibration.objective import Lesson
-from calibration.perceptual import feature_loss
 from calibration.recipe import StyleRecipe
 
 CONTENT_LAYER = "relu4_1"

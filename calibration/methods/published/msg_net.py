@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from calibration.crops import painting_crops
+from calibration.data.crops import painting_crops
 from calibration.methods.adain import encoded
 from calibration.methods.method import Materials, Student
 from calibration.methods.published.base import SMALL

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.losses.objective import Losses
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import CodedTranslation, Contest
-from calibration.objective import Losses
 from engines.networks.published import munit
 from engines.networks.published.layers import instance_norm
 

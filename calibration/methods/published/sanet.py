@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.losses.objective import Losses
+from calibration.losses.perceptual import feature_loss, mean_of, statistics_loss
 from calibration.methods.published.base import COLOURED, SMALL, PublishedAnyStyle, coloured
-from calibration.objective import Losses
-from calibration.perceptual import feature_loss, mean_of, statistics_loss
 from calibration.recipe import StyleRecipe
 from engines.networks.published import sanet
 from engines.networks.published.transforms import standardised

@@ -9,18 +9,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import grain_for
+from calibration.data.crops import grain_for
+from calibration.data.labelled import LabelledTiles
 from calibration.hardware import mixed_precision
-from calibration.labelled import LabelledTiles
+from calibration.losses.objective import Lesson
+from calibration.losses.perceptual import kl_loss, mean_of, sampled, statistics_loss
+from calibration.losses.steadiness import lattice_loss
 from calibration.methods.method import Materials, Method, Student
 from calibration.methods.published.critics import MultiScale
-from calibration.objective import Lesson
-from calibration.perceptual import kl_loss, mean_of, sampled, statistics_loss
 from calibration.recipe import StyleRecipe
-from calibration.steadiness import lattice_loss
 from engines.networks.generator import as_columns
 from engines.networks.published import spade
-from engines.style import Style
+from engines.styles.file import Style
 
 LAYERS = ("relu1_2", "relu2_2", "relu3_2")
 VIVIDNESS, CODE_STEPS, BAND = 1.9, 60, 96

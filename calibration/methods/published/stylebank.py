@@ -3,11 +3,11 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.crops import grain_for
+from calibration.data.crops import grain_for
+from calibration.losses.objective import Losses
 from calibration.methods.method import Student
 from calibration.methods.published.base import SMALL
 from calibration.methods.published.gram import GramMethod
-from calibration.objective import Losses
 from calibration.recipe import StyleRecipe
 from engines.networks.published import stylebank
 

@@ -11,18 +11,18 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from calibration.critics import Critic
-from calibration.crops import Tiles, squares
-from calibration.data import prepared
+from calibration.data.crops import Tiles, squares
+from calibration.data.reading import prepared
 from calibration.hardware import mixed_precision
+from calibration.losses.critics import Critic
+from calibration.losses.objective import Lesson, Losses
 from calibration.methods.method import Materials, Method, Student
 from calibration.methods.published.base import Net
 from calibration.methods.published.guides import CollectionLikeness, guided
-from calibration.objective import Lesson, Losses
 from calibration.recipe import StyleRecipe
 from engines.errors import UsageError
 from engines.networks.published.coded import CODE, Coded
-from engines.style import Style
+from engines.styles.file import Style
 
 CodedNet = TypeVar("CodedNet", bound=Coded)
 Contest = tuple[str, Tensor, Tensor]  # a critic's name, and its real and its made pictures

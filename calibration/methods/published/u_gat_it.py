@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.losses.objective import Losses
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import Attentive
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Contest, Translation
-from calibration.objective import Losses
 from engines.networks.generator import TORCH_EPSILON, Normaliser
 from engines.networks.published import u_gat_it
 

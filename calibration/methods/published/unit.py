@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from calibration.losses.objective import Losses
 from calibration.methods.method import Materials
 from calibration.methods.published.critics import SquaresMultiScale
 from calibration.methods.published.guides import GUIDES
@@ -11,7 +12,6 @@ from calibration.methods.published.translation import (
     Contest,
     Translation,
 )
-from calibration.objective import Losses
 from engines.networks.published.layers import instance_norm
 from engines.networks.published.resnet import Resnet
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from streamer.options import DEMO_CLIP
+from streamer.media.reading.samples import DEMO_CLIP
 
 RATE = 25
 

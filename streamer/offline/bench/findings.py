@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from engines.selection import REFERENCE
+from engines.compile.selection import REFERENCE
 from streamer.offline.bench.subjects import GATYS
 from streamer.offline.bench.trials import NETWORK, Row
 

@@ -13,12 +13,11 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
-from engines.catalogue import existing_file, find_style
+from engines.compile.selection import AUTO, Choice
 from engines.errors import EngineError, StreamerError, UsageError
 from engines.files import write_whole
-from engines.selection import AUTO, Choice
+from engines.styles.catalogue import existing_file, find_style
 from streamer.failures import cause_of, explained
-from streamer.inputs import Inputs
 from streamer.offline.bench import report, trials
 from streamer.offline.bench.findings import findings
 from streamer.offline.bench.subjects import (
@@ -29,6 +28,7 @@ from streamer.offline.bench.subjects import (
     SUBJECTS,
 )
 from streamer.sizes import parse_size
+from streamer.storage.inputs import Inputs
 
 USUAL_SIZES = "256", "512", "1024", "720p", "1080p"
 FILES = "bench.json", "bench.csv", "bench.md", "bench.png"
@@ -67,7 +67,7 @@ def _context() -> Any:
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([trials.__name__, "engines.export"])
+    context.set_forkserver_preload([trials.__name__, "engines.compile.export"])
     return context
 
 

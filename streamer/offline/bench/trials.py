@@ -14,18 +14,25 @@ import numpy as np
 import psutil
 import torch
 
+from calibration.metrics.timing import Timing, measure
 from calibration.optimisation.canvas import Canvas, Source
 from calibration.optimisation.plan import Plan
-from calibration.timing import Timing, measure
-from calibration.vgg import Vgg, random_vgg_weights
-from engines.catalogue import find_style
+from calibration.pretrained.vgg import Vgg, random_vgg_weights
+from engines.compile.probe import frames_to_inputs, pan
+from engines.compile.selection import (
+    REFERENCE,
+    RUNTIMES,
+    Candidate,
+    Choice,
+    first_that_works,
+    start_stream,
+)
 from engines.errors import EngineError
 from engines.layout import BARE, Layout
 from engines.networks import make_generator, stored_network
-from engines.probe import frames_to_inputs, pan
-from engines.selection import REFERENCE, RUNTIMES, Candidate, Choice, first_that_works, start_stream
-from engines.style import Style
-from streamer.jobs import stylize
+from engines.styles.catalogue import find_style
+from engines.styles.file import Style
+from streamer.jobs.dispatch import stylize
 from streamer.offline.bench.clips import RATE, write_clip
 from streamer.offline.bench.subjects import GATYS, GATYS_STEPS, SUBJECTS
 

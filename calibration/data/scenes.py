@@ -1,0 +1,97 @@
+"""Training scenes: photographs, varied until they cover what video shows."""
+
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from calibration.data.crops import Tiles, grain_for, sometimes, squares, uniform
+from calibration.data.reading import PHOTO_SHORT_SIDE
+from calibration.data.regions import find_detail, find_skin, near_detail
+from engines.networks.segmenter import SIDE, Segmenter, load_segmenter
+from engines.tensors import to_batch
+
+log = logging.getLogger(__name__)
+
+# A crop's side, in short sides of its photograph. Portraits shrink to the size of a face in a call.
+SCENE_SPANS, PORTRAIT_SPANS = (0.45, 1.1), (0.6, 1.7)
+MAX_TILT = 8
+PORTRAIT_CHANCE, WALL_CHANCE, MOVED_SITTER_CHANCE = 0.3, 0.4, 0.7
+PORTRAIT_SKIN = 0.012  # the share of a photograph that makes it a portrait, if none are named
+
+
+@dataclass(frozen=True)
+class Batch:
+    photos: Tensor
+    grain: Tensor
+    people: Tensor  # a mask; elsewhere, what has the colour of skin is wood, food or a wall
+
+
+def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray | None:
+    small = to_batch([cv2.resize(photo, (SIDE, SIDE), interpolation=cv2.INTER_AREA)]) / 255
+    people = segmenter(small)
+    skin = find_skin(small) * near_detail(find_detail(small)) * F.avg_pool2d(people, 2)
+    if not named and skin.mean() < PORTRAIT_SKIN:
+        return None
+    return cv2.resize((people[0, 0] * 255).byte().numpy(), photo.shape[1::-1])
+
+
+def _before_walls(scenes: Tensor) -> Tensor:
+    """Video has more bare wall than photographs do."""
+    shape = [len(scenes), 1, *scenes.shape[2:]]
+    stretch = torch.eye(2, 3, device=scenes.device) * uniform(1, 2.5, scenes, 2)[..., 0]
+    ellipses = stretch + uniform(-0.9, 0.9, scenes, 6).view(-1, 2, 3)
+    distance = F.affine_grid(ellipses, shape, align_corners=False).norm(dim=3)[:, None]
+    subject = ((1 - distance) * 30).clamp(0, 1)
+    light = torch.randn(len(scenes), 1, 3, 3, device=scenes.device) * 0.025
+    wall = scenes[:, :3].mean((2, 3), keepdim=True) + uniform(-0.2, 0.5, scenes)
+    wall = wall + F.interpolate(light, scenes.shape[2:], mode="bilinear", align_corners=True)
+    return F.pad(wall.clamp(0, 1), [0, 0, 0, 0, 0, 1]).lerp(scenes, subject)
+
+
+def _exposed(photos: Tensor) -> Tensor:
+    contrast = uniform(0.55, 1.15, photos)
+    photos = photos ** uniform(0.7, 1.4, photos) * contrast * uniform(0.93, 1.07, photos, 3)
+    return (photos + uniform(0, 1, photos) * (1 - contrast)).clamp(0, 1)
+
+
+class Scenes:
+    def __init__(
+        self, photos: Mapping[str, np.ndarray], portraits: Collection[str], device: torch.device
+    ) -> None:
+        """Without named `portraits`, they are found by the segmenter, which takes food for one."""
+        self.device, segmenter = device, load_segmenter()
+        if set(portraits) - {Path(name).stem for name in photos}:
+            log.warning("some of the recipe's portraits are not among the photographs")
+        scenes, sitters = list[np.ndarray](), list[np.ndarray]()
+        for name, photo in photos.items():
+            named = Path(name).stem in portraits
+            people = _people(photo, segmenter, named) if named or not portraits else None
+            mask = np.zeros_like(photo[..., 0]) if people is None else people
+            tiles = squares(np.dstack([photo, mask]), PHOTO_SHORT_SIDE)
+            for tile in tiles:
+                (sitters if tile[..., 3].mean() > 20 else scenes).append(tile)
+        self._scenes = Tiles(scenes or sitters, device)
+        self._sitters = Tiles(sitters, device) if sitters else None
+
+    def draw(self, count: int, side: int) -> Batch:
+        scenes = self._scenes.crops(count, side, SCENE_SPANS, MAX_TILT)
+        # Other hues, so that a few hundred photographs are not learnt by heart.
+        swapped = torch.cat([scenes[:, :3].flip(1), torch.zeros_like(scenes[:, 3:])], 1)
+        scenes = sometimes(0.12, swapped, scenes)
+        scenes = sometimes(WALL_CHANCE, _before_walls(scenes), scenes)
+        if self._sitters:
+            sitters = self._sitters.crops(count, side, PORTRAIT_SPANS, MAX_TILT)
+            # People are often lit more or less than their room.
+            lit = torch.cat([sitters[:, :3] * uniform(0.65, 1.3, sitters), sitters[:, 3:]], 1)
+            moved = scenes.lerp(lit.clamp(0, 1), sitters[:, 3:])
+            portraits = sometimes(MOVED_SITTER_CHANCE, moved, sitters)
+            scenes = sometimes(PORTRAIT_CHANCE, portraits, scenes)
+        photos = _exposed(scenes[:, :3]).contiguous(memory_format=torch.channels_last)
+        return Batch(photos, grain_for(photos), scenes[:, 3:])

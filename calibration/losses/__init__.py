@@ -1,0 +1,1 @@
+"""The losses, and the objectives that combine them."""

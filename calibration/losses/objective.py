@@ -1,0 +1,139 @@
+"""What the real-time painter is asked for: a likeness, a legible scene, and steady paint."""
+
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from calibration.data.crops import window
+from calibration.data.regions import find_detail, find_skin, shaded
+from calibration.data.scenes import Batch
+from calibration.losses.legibility import (
+    blotch_loss,
+    complexion_loss,
+    content_loss,
+    structure_losses,
+    subject_loss,
+    tone_correlation,
+)
+from calibration.losses.steadiness import Paint, Repainting, lattice_loss
+from calibration.pretrained.dino import Dino
+from calibration.pretrained.vgg import Vgg
+from calibration.recipe import Recipe, StyleRecipe
+from engines.layout import MARGIN
+from engines.temporal.grain import BILLOW_CHANNEL, FACET_CHANNEL
+
+Losses = dict[str, Tensor]
+Lesson = tuple[Losses, Tensor]  # the generator's unweighted losses, and the critics' own loss
+Features = dict[str, Tensor]
+
+JITTER = 8
+TONE_TARGET = 0.85  # much closer to the source is a tinted photograph
+SKIN_ANCHOR = 12  # times that of detail: marks from the grain look like scars on a face
+CONTENT_LAYER, LAST_FAR_LAYER = "relu3_1", "relu4_1"
+WEIGHTS = {
+    "palette": 2.0,
+    "blotch": 10.0,
+    "complexion": 0.0,
+    "subject": 0.0,
+    "content": 0.18,
+    "structure": 0.4,
+    "face": 1.6,
+    "tone": 0.5,
+    "hue": 0.03,
+    "steadiness": 1.9,
+    "anchor": 0.15,
+    "lattice": 0.1,
+}
+
+
+def judged_side(recipe: Recipe) -> int:
+    return recipe.crop - 2 * MARGIN - JITTER
+
+
+def judged_corner(random: np.random.Generator) -> tuple[int, int]:
+    """The window falls at random, or the painter learns VGG's pooling lattice as a checkerboard.
+
+    All losses share it, or the painter hides what one of them dislikes along the border.
+    """
+    top, left = (MARGIN + random.integers(JITTER + 1, size=2)).tolist()
+    return top, left
+
+
+class PainterObjective(nn.Module):
+    """A subclass adds the likeness."""
+
+    def __init__(self, recipe: Recipe, style: StyleRecipe, vgg: Vgg, dino: Dino | None) -> None:
+        """Without `dino`, there is no subject loss."""
+        super().__init__()
+        self._recipe, self._style, self._side = recipe, style, judged_side(recipe)
+        self._vgg = vgg.forward  # not a submodule: it is shared, and not for checkpoints
+        self._dino = dino
+
+    def _far_features(self, pictures: Tensor, last: str = LAST_FAR_LAYER) -> Features:
+        """Half size gives the shapes at a quarter of the cost."""
+        return self._vgg(F.avg_pool2d(pictures, 2), last)
+
+    def _likeness(
+        self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
+    ) -> Lesson:
+        raise NotImplementedError
+
+    def _legibility(self, painted: Tensor, far: Features, source: Tensor, skin: Tensor) -> Losses:
+        seen = self._far_features(source, CONTENT_LAYER)[CONTENT_LAYER]
+        structure, face = structure_losses(painted, source, skin)
+        correlation = tone_correlation(painted, source)
+        return {
+            "content": content_loss(far[CONTENT_LAYER], seen),
+            "structure": structure,
+            "face": face,
+            "blotch": blotch_loss(painted, skin, self._style.skin),
+            "complexion": complexion_loss(painted, source, skin, self._style.skin),
+            "tone": (TONE_TARGET - correlation[:, 0]).relu().mean(),
+            "hue": 1 - correlation[:, 1:].mean(),
+        }
+
+    def forward(
+        self,
+        paint: Paint,
+        batch: Batch,
+        paintings: Tensor,
+        random: np.random.Generator,
+        taught: Tensor | None = None,
+        whole: Tensor | None = None,
+    ) -> Lesson:
+        """`paintings` is the one painting, or a crop of another for each group of the batch.
+
+        `taught` is the batch as a teacher paints it, which is then followed instead of the source.
+        `whole` is the batch painted, if the caller has done that already.
+        """
+        photos, grain = batch.photos, batch.grain
+        whole, detail = paint(photos, grain) if whole is None else whole, find_detail(photos)
+        skin = find_skin(photos) * F.avg_pool2d(batch.people, 2)
+        facets, billows = grain[:, FACET_CHANNEL, None], grain[:, BILLOW_CHANNEL, None]
+        shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
+        spared = detail.square().maximum(2 * skin)
+        wanted = shaded(photos, shading, spared) if taught is None else taught
+
+        top, left = judged_corner(random)
+        painted, source = (window(x, top, left, self._side) for x in (whole, wanted))
+        far, seen_skin = (
+            self._far_features(painted),
+            window(skin, top // 2, left // 2, self._side // 2),
+        )
+        losses, own = self._likeness(painted, far, paintings, random)
+        losses |= self._legibility(painted, far, source, seen_skin)
+        if self._dino:
+            unshaded = window(photos, top, left, self._side)
+            losses["subject"] = subject_loss(painted, unshaded, self._dino)
+        losses["lattice"] = lattice_loss(painted)
+        if taught is not None:
+            losses["imitation"] = F.l1_loss(F.avg_pool2d(painted, 2), F.avg_pool2d(source, 2))
+
+        # Each of these repaints a crop of each group, so they take turns, at twice the weight.
+        some = slice(None, None, self._recipe.group)
+        again = Repainting(paint, photos[some], whole[some], random)
+        if random.random() < 0.5:
+            losses["steadiness"] = 2 * again.steadiness_loss(grain[some])
+        else:
+            losses["anchor"] = 2 * again.anchor_loss((detail + SKIN_ANCHOR * skin)[some])
+        return losses, own

@@ -1,0 +1,1 @@
+"""Figures for quality, steadiness and time."""

@@ -1,0 +1,1 @@
+"""The frozen networks that losses and metrics measure with."""

@@ -1,0 +1,124 @@
+"""What `streamer train` trains: a recipe and a starting point, made from a user's pictures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from calibration.data.reading import COLLECTION_SHORT_SIDE, Pictures, prepared, shrunk
+from calibration.hardware import training_device
+from calibration.methods import method_named
+from calibration.methods.method import Materials, Method
+from calibration.pretrained.vgg import has_vgg19
+from calibration.recipe import Recipe, make_recipe, merged
+from calibration.training.preview import paint_pictures
+from engines.errors import UsageError
+from engines.networks import load_network
+from engines.pictures.reading import with_short_side
+from engines.styles.catalogue import any_painting_style
+from engines.styles.file import Network, Style
+from engines.tensors import to_batch
+
+PHOTO_FOLDER = Path(__file__).parents[1] / "data" / "photos"
+# The contrast makes up for what smoothing and enlarging take away.
+FINE_TUNING = {"learning_rate": 6e-4, "short_side": 480, "billows": 0.25, "contrast": 1.15}
+MAX_STYLES = 32  # each has a critic, and a share of the time
+AVERAGED_PAINTINGS = 48
+VECTOR_ONLY = {"learning_rate": 3e-3, "frozen": True}
+
+
+def _encoded(paintings: Pictures) -> list[Style]:
+    """The paintings as the built-in AdaIN network sees them, without its encoder."""
+    base = any_painting_style()
+    generator = load_network(base)
+    weights = {k: w for k, w in base.network.weights.items() if not k.startswith("encoder.")}
+    network = Network("painter", generator.painter_settings, weights)  # type: ignore[arg-type]
+    vectors = {name: generator.encode(to_batch([p]) / 255)[0] for name, p in paintings.items()}  # type: ignore[operator]
+    return [Style(name, "cin", "", network, vector.numpy()) for name, vector in vectors.items()]
+
+
+def _added_to(family: Sequence[Style], paintings: Pictures) -> list[Style]:
+    if taken := {style.name for style in family} & set(paintings):
+        raise UsageError(f"there is already a style called '{min(taken)}': rename the painting")
+    guesses = [s for s in _encoded(paintings) if s.vector.shape == family[0].vector.shape]
+    return [*family, *(replace(guess, network=family[0].network) for guess in guesses)]
+
+
+def _recipe(kind: type[Method], names: Sequence[str], settings: Mapping[str, Any]) -> Recipe:
+    table = dict(kind.usual_recipe)
+    if kind.prefers_vgg19 and "vgg19" not in settings:
+        table["vgg19"] = has_vgg19()
+    if training_device().type == "cuda":
+        table |= kind.gpu_recipe
+    elif len(names) > 1:
+        table["styles_per_step"] = min(torch.get_num_threads(), len(names))
+    return make_recipe(merged(table, settings), {name: {} for name in names})
+
+
+def own_materials(
+    name: str,
+    paintings: Pictures,
+    photos: Pictures,
+    settings: Mapping[str, Any],
+    *,
+    teacher: Style | None = None,
+    family: Sequence[Style] = (),
+    small: bool = False,
+) -> Materials:
+    """`name` is for a style that is made from many paintings. `family` is styles to add to."""
+    kind, device = method_named(settings["method"]), training_device()
+    if small:
+        settings = merged(kind.small_recipe, settings)
+    if len(paintings) > MAX_STYLES and not kind.learns_collection:
+        raise UsageError(f"one run learns at most {MAX_STYLES} paintings; for more, use adain")
+    tuned = kind.shipped_start and "network" not in settings
+    settings = merged(
+        (FINE_TUNING | kind.usual_recipe if tuned else {}) | (VECTOR_ONLY if family else {}),
+        settings,
+    )
+    collection = []
+    if teacher:
+        examples = paint_pictures(load_network(teacher), torch.tensor(teacher.vector), photos)
+        paintings = {name: examples}
+    elif kind.learns_collection:
+        collection = [shrunk(painting, COLLECTION_SHORT_SIDE) for painting in paintings.values()]
+        paintings = {name: collection[0]}
+    elif len(paintings) > 1 and not kind.several_styles:
+        raise UsageError(f"the {settings['method']} method learns one painting at a time")
+    recipe = _recipe(kind, list(paintings), settings)
+    if teacher:  # each crop has its own example
+        recipe = replace(recipe, groups=recipe.batch)
+    else:
+        paintings = {s.name: prepared(Image.fromarray(paintings[s.name]), s) for s in recipe.styles}
+    start: Sequence[Style] = ()
+    if family:
+        start = _added_to(family, paintings)
+    elif tuned and collection:
+        side = recipe.styles[0].short_side
+        some = collection[:: len(collection) // AVERAGED_PAINTINGS + 1]
+        each = _encoded(
+            {
+                str(n): np.asarray(with_short_side(Image.fromarray(p), side))
+                for n, p in enumerate(some)
+            }
+        )
+        start = [replace(each[0], name=name, vector=np.mean([s.vector for s in each], 0))]
+    elif tuned:
+        start = _encoded(paintings)
+    return Materials(recipe, photos, device, paintings, collection, start, teacher)
+
+
+def fingerprint_parts(materials: Materials) -> list[object]:
+    """All that a checkpoint depends on. More time or more steps only carry it further."""
+    pictures = [*materials.photos.values(), *materials.paintings.values(), *materials.collection]
+    pictures += materials.labels.values()
+    styles = [*materials.start, *filter(None, [materials.teacher])]
+    return [
+        replace(materials.recipe, steps=1, minutes=1),
+        [(picture.shape, int(np.sum(picture, dtype=np.int64))) for picture in pictures],
+        [(style.name, style.network.weights_digest) for style in styles],
+    ]

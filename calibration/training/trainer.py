@@ -1,0 +1,105 @@
+"""The training loop, for every method."""
+
+import copy
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from calibration.methods import make_method
+from calibration.methods.method import Materials
+from calibration.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from calibration.training.optimiser import Optimiser
+from engines.errors import StreamerError
+from engines.styles.file import Style
+
+WARM_UP_STEPS = 50
+DECAYING_SHARE = 0.7  # of the run, at its end, over which the learning rate falls
+AVERAGED_STEPS = 200  # the saved weights are a running mean, which evens out the critic's swings
+
+
+class DivergedError(StreamerError):
+    """The step was not taken, so the weights are still good."""
+
+
+class Trainer:
+    def __init__(self, materials: Materials) -> None:
+        self.recipe = recipe = materials.recipe
+        torch.manual_seed(recipe.seed)
+        self.method = method = make_method(materials)
+        self._styles_per_step = min(recipe.styles_per_step, len(recipe.styles))
+        # A core to each style is faster than all cores on one small batch.
+        threads = max(torch.get_num_threads() // self._styles_per_step, 1)
+        self._pool = ThreadPoolExecutor(
+            self._styles_per_step, initializer=torch.set_num_threads, initargs=(threads,)
+        )
+        self.average = copy.deepcopy(method.student).requires_grad_(False).eval()
+        self.model = nn.ModuleDict(
+            {"student": method.student, "average": self.average, "objectives": method.objectives}
+        )
+        self.model.to(materials.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._optimiser = Optimiser(method.student, method.student.vectors, method.objectives)
+        self.progress, self._first_step = Progress(), 0
+
+    def resume(self, checkpoint: Path) -> None:
+        self.progress = load_checkpoint(checkpoint, self.model)
+        self._first_step = self.progress.step
+        torch.manual_seed(self.recipe.seed + self._first_step)  # or the same crops come again
+
+    def save(self, checkpoint: Path) -> None:
+        save_checkpoint(checkpoint, self.model, self.progress)
+
+    @property
+    def share_done(self) -> float:
+        by_time = self.progress.seconds / 60 / self.recipe.minutes
+        return min(max(self.progress.step / self.recipe.steps, by_time), 1)
+
+    def _learning_rate(self) -> float:
+        rising = (self.progress.step - self._first_step + 1) / WARM_UP_STEPS
+        falling = (1 - self.share_done) / DECAYING_SHARE
+        return self.recipe.learning_rate * min(1, rising, max(falling, 0.02))
+
+    def _add_gradients(self, turn: int) -> dict[str, float]:
+        style = self.recipe.styles[turn % len(self.recipe.styles)]
+        losses, own = self.method.lesson(style, np.random.default_rng([self.recipe.seed, turn, 1]))
+        weights = self.method.weights | style.weights
+        (own + sum(weights[name] * loss for name, loss in losses.items())).backward()
+        values = torch.stack([loss.detach().float() for loss in losses.values()]).tolist()
+        return dict(zip(losses, values, strict=True))
+
+    def _check_gradients(self) -> None:
+        critics = [w.grad for w in self.method.objectives.parameters() if w.grad is not None]
+        norm = nn.utils.clip_grad_norm_(self.method.student.parameters(), 1.0)
+        if not (norm + nn.utils.get_total_norm(critics)).isfinite():
+            raise DivergedError(f"training diverged at step {self.progress.step}")
+
+    def _update_average(self) -> None:
+        student, share = self.method.student, max(1 / AVERAGED_STEPS, 10 / (self.progress.step + 9))
+        means: list[Tensor] = list(self.average.parameters())
+        get_ema_multi_avg_fn(1 - share)(means, list(student.parameters()), None)
+        for kept, now in zip(self.average.buffers(), student.buffers(), strict=True):
+            kept.copy_(now)
+
+    def advance(self) -> list[dict[str, float]]:
+        """Take one step, on the next styles in turn, and return each one's unweighted losses."""
+        started = time.monotonic()
+        self.model.zero_grad()
+        first = self.progress.step * self._styles_per_step
+        turns = range(first, first + self._styles_per_step)
+        losses = list(self._pool.map(self._add_gradients, turns))
+        self._check_gradients()
+        self._optimiser.step(self._learning_rate())
+        self.progress.step += 1
+        self._update_average()
+        self.progress.seconds += time.monotonic() - started
+        return losses
+
+    def styles(self) -> list[Style]:
+        """The styles as they are now, calibrated for INT8."""
+        with torch.no_grad():
+            student = self.method.finished(self.average)
+            return self.method.calibrated(self.method.styles(student), student)

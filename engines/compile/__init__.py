@@ -1,0 +1,1 @@
+"""From a style to a checked, cached engine."""

@@ -1,0 +1,104 @@
+"""Lowering the generator's convolutions in an ONNX frame graph. The pixel steps stay in FP32."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges
+
+
+class _Rewrite:
+    """Copies a graph node by node, so that new nodes land in a valid order."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = onnx.ModelProto()
+        self.model.CopyFrom(model)
+        del self.model.graph.node[:]
+        self.weights = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
+        self.producers = {name: node for node in model.graph.node for name in node.output}
+
+    def constant(self, value: np.ndarray) -> str:
+        name = f"lowered_constant_{len(self.model.graph.initializer)}"
+        self.model.graph.initializer.append(numpy_helper.from_array(value, name))
+        return name
+
+    def add(self, operator: str, *inputs: str, **attributes: int) -> str:
+        output = f"lowered_{len(self.model.graph.node)}"
+        node = helper.make_node(operator, inputs, [output], None, None, None, None, **attributes)
+        self.model.graph.node.append(node)
+        return output
+
+    def copy(self, node: onnx.NodeProto, inputs: list[str], rename: bool = False) -> str:
+        copy = self.model.graph.node.add()
+        copy.CopyFrom(node)
+        copy.input[:] = inputs
+        if rename:
+            copy.name = copy.output[0] = f"lowered_{len(self.model.graph.node) - 1}"
+        return copy.output[0]
+
+
+def _layer(node: onnx.NodeProto) -> str | None:
+    """The generator's name for a convolution."""
+    if node.op_type != "Conv":
+        return None
+    return node.input[1].removeprefix("network.").removesuffix(".weight")
+
+
+def to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
+    rewrite = _Rewrite(model)
+    for node in model.graph.node:
+        weight = rewrite.weights.get(node.input[1]) if node.op_type.startswith("Conv") else None
+        if weight is not None and weight.shape[1] >= MIN_LOWERED_CHANNELS:
+            inputs = [rewrite.add("Cast", name, to=TensorProto.BFLOAT16) for name in node.input]
+            result = rewrite.copy(node, inputs, rename=True)
+            cast = helper.make_node("Cast", [result], node.output, to=TensorProto.FLOAT)
+            rewrite.model.graph.node.append(cast)
+        else:
+            rewrite.copy(node, list(node.input))
+    return rewrite.model
+
+
+def to_int8(model: onnx.ModelProto, ranges: Ranges, *, signed: bool = False) -> onnx.ModelProto:
+    """Add Q/DQ nodes. Each input channel is scaled to fill a byte, and the weights undo that.
+
+    Inputs that are never negative gain a bit as uint8, unless the runtime needs them `signed`.
+    """
+    rewrite = _Rewrite(model)
+    inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
+    shapes = {value.name: value.type.tensor_type.shape for value in inferred}
+    one = rewrite.constant(np.array(1, np.float32))
+    done: dict[tuple[str, bytes], str] = {}
+
+    def quantise(name: str, steps: np.ndarray, zero: str) -> str:
+        # Before any joining, doubling or padding, so that those move a quarter of the bytes.
+        key, producer = (name, steps.tobytes()), rewrite.producers[name]
+        if key in done:
+            return done[key]
+        if producer.op_type == "Concat":
+            ends = np.cumsum([shapes[part].dim[1].dim_value for part in producer.input])
+            parts = zip(producer.input, np.split(steps, ends[:-1]), strict=True)
+            result = rewrite.copy(producer, [quantise(*part, zero) for part in parts], rename=True)
+        elif producer.op_type in ("Resize", "Pad"):
+            first, *rest = producer.input
+            result = rewrite.copy(producer, [quantise(first, steps, zero), *rest], rename=True)
+        else:
+            scaled = rewrite.add("Mul", name, rewrite.constant(1 / steps[None, :, None, None]))
+            levels = rewrite.add("QuantizeLinear", scaled, one, zero)
+            result = rewrite.add("DequantizeLinear", levels, one, zero)
+        done[key] = result
+        return result
+
+    for node in model.graph.node:
+        inputs = list(node.input)
+        if (layer := _layer(node)) in ranges:
+            bounds = np.array(ranges[layer], np.float32)
+            kind = np.int8 if signed or bounds.min() < 0 else np.uint8
+            steps = np.maximum(np.abs(bounds).max(0), 1e-3) / np.iinfo(kind).max
+            weight = rewrite.weights[inputs[1]] * steps[:, None, None]
+            scales = np.maximum(np.abs(weight).max((1, 2, 3)), 1e-12) / 127
+            levels = np.round(weight / scales[:, None, None, None]).astype(np.int8)
+            inputs[0] = quantise(inputs[0], steps, rewrite.constant(np.array(0, kind)))
+            constants = map(rewrite.constant, (levels, scales, np.zeros(len(scales), np.int8)))
+            inputs[1] = rewrite.add("DequantizeLinear", *constants, axis=0)
+        rewrite.copy(node, inputs)
+    return rewrite.model

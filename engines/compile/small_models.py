@@ -1,0 +1,46 @@
+"""Networks that run beside the frame graph, on the CPU. With a warm cache, they need no torch."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engines.compile.cache import Entry, entry_path, read_entry, write_entry
+from engines.runtimes.openvino_cpu import openvino_core
+
+if TYPE_CHECKING:
+    import onnx
+
+Model = Callable[[np.ndarray], np.ndarray]
+
+_loaded: dict[Path, Model] = {}
+
+
+def small_model(key: object, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
+    """From a picture in bytes, H×W×3, to the network's output. Any thread may call it."""
+    path = entry_path(key, kind="model")
+    if path not in _loaded:
+        _loaded[path] = _load(path, export, threads)
+    return _loaded[path]
+
+
+def _load(path: Path, export: "Callable[[], onnx.ModelProto]", threads: int) -> Model:
+    if (entry := read_entry(path)) is None:
+        write_entry(path, entry := Entry(export().SerializeToString(), {}))
+    core = openvino_core()
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    settings["INFERENCE_NUM_THREADS"] = threads
+    compiled = core.compile_model(core.read_model(entry.built), "CPU", settings)
+    idle = [compiled.create_infer_request()]
+
+    def run(rgb: np.ndarray) -> np.ndarray:
+        try:
+            request = idle.pop()
+        except IndexError:
+            request = compiled.create_infer_request()
+        result = request.infer([rgb.transpose(2, 0, 1)[None] / np.float32(255)])[0][0]
+        idle.append(request)
+        return result
+
+    return run

@@ -1,0 +1,1 @@
+"""Finding the region to stylize, and compositing it."""

@@ -1,0 +1,1 @@
+"""Reading still pictures, in any depth and colour space."""

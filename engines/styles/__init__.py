@@ -1,0 +1,1 @@
+"""Style files, the built-in styles, and styles made from pictures and checkpoints."""

@@ -1,0 +1,48 @@
+"""From a painting to a style, for the networks that take any."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from engines.architectures import COMPILED_ENCODERS
+from engines.compile.small_models import Model, small_model
+from engines.styles.file import Style
+
+if TYPE_CHECKING:
+    import onnx
+
+LONGEST_SHAPE = 8  # of a scroll or a panorama, only so many times its height is read
+
+
+def _on_torch(style: Style) -> Model:
+    from engines.networks import load_network
+    from engines.tensors import to_batch
+
+    network = load_network(style)
+    return lambda rgb: network.encode(to_batch([rgb]) / 255)[0].numpy()  # type: ignore[operator]
+
+
+def encoder_of(style: Style) -> Model:
+    if style.network.architecture not in COMPILED_ENCODERS:
+        return _on_torch(style)
+
+    def export() -> "onnx.ModelProto":
+        from engines.compile.export import export_encoder
+
+        return export_encoder(style)
+
+    return small_model(style.network.weights_digest, export)
+
+
+def as_read(painting: Image.Image, short_side: int) -> np.ndarray:
+    shape = (min(length / min(painting.size), LONGEST_SHAPE) for length in painting.size)
+    width, height = (round(length * short_side) for length in shape)
+    return np.asarray(ImageOps.fit(painting, (width, height), Image.Resampling.LANCZOS))
+
+
+def style_of(painting: Image.Image, name: str, base: Style) -> Style:
+    """`base` is any style of the network that is to paint it."""
+    vector = encoder_of(base)(as_read(painting, base.network.painting_side))
+    return replace(base, name=name, credit="", vector=vector)

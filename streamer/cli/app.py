@@ -1,0 +1,218 @@
+"""The `streamer` command."""
+
+import json
+import logging
+import sys
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from engines.compile.cache import cache_folder
+from engines.compile.selection import AUTO, Choice
+from engines.errors import StreamerError, UsageError
+from engines.layout import Pixels
+from engines.step.ports import DEFAULT_SMOOTHING, Controls
+from engines.styles.catalogue import DEFAULT_STYLE, find_style
+from streamer.cli import research, styles, tools
+from streamer.cli.live import live
+from streamer.cli.options import (
+    STYLE_HELP,
+    BackgroundStyle,
+    Brush,
+    EngineName,
+    Json,
+    Only,
+    Overwrite,
+    Precision,
+    Quality,
+    Seed,
+    command,
+    show_report,
+)
+from streamer.cli.progress import progress_bar
+from streamer.failures import without_secrets
+from streamer.jobs import dispatch
+from streamer.jobs.piping import PIPE
+from streamer.media.writing.encoders import DEFAULT_CRF, USERS_CODECS
+from streamer.painting import Settings
+from streamer.sizes import parse_size
+from streamer.tools.compiling import compile_engine
+from streamer.tools.doctor import examine
+from streamer.tools.textures import paint_texture
+
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("style-streamer"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn video into moving paintings, in real time."""
+
+
+def stylize(
+    source: Annotated[
+        str, Argument(metavar="INPUT", help="A video, a picture, frames/%04d.png, a folder or -.")
+    ],
+    output: Annotated[
+        str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov, .mkv, .webm, .gif, .png, .jpg...")
+    ],
+    style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
+    strength: Annotated[float, Option(help="From 0, the source, to 1.")] = 1.0,
+    smoothing: Annotated[
+        float, Option(help="From 0, each frame alone, to 1, the steadiest.")
+    ] = DEFAULT_SMOOTHING,
+    keep_colors: Annotated[
+        bool, Option("--keep-colors", help="Paint in the source's own colours.")
+    ] = False,
+    only: Only = None,
+    background_style: BackgroundStyle = None,
+    brush: Brush = 1.0,
+    quality: Quality = AUTO,
+    size: Annotated[str | None, Option(help="Scale to 720p, say, or to fit in WxH.")] = None,
+    start: Annotated[str, Option(help="Begin at 90, 1:30.5 or 5m, say.")] = "0",
+    duration: Annotated[str | None, Option(help="Paint only so long.")] = None,
+    fps: Annotated[str | None, Option(help="Of numbered frames; 25 by default.")] = None,
+    engine: EngineName = AUTO,
+    precision: Precision = AUTO,
+    codec: Annotated[str | None, Option(help=f"{', '.join(USERS_CODECS)}.")] = None,
+    crf: Annotated[int, Option(help="Quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
+    keep_location: Annotated[
+        bool, Option("--keep-location", help="Copy where it was shot.")
+    ] = False,
+    parts: Annotated[int, Option("--jobs", min=0, help="Parts to paint at once; 0 chooses.")] = 0,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Paint a video, a picture, or a folder of them."""
+    if as_json and output == PIPE:
+        raise UsageError(f"--json and {PIPE} cannot share stdout")
+    with progress_bar() as progress:
+        report = dispatch.stylize(
+            source,
+            output,
+            style,
+            strength=strength,
+            smoothing=smoothing,
+            keep_colors=keep_colors,
+            brush=brush,
+            quality=quality,
+            size=size,
+            engine=engine,
+            precision=precision,
+            only=only,
+            background_style=background_style,
+            start=start,
+            duration=duration,
+            fps=fps,
+            codec=codec,
+            crf=crf,
+            keep_location=keep_location,
+            jobs=parts,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    show_report(report, as_json)
+
+
+def compile_(
+    style: Annotated[str, Argument(metavar="STYLE", help=STYLE_HELP)] = DEFAULT_STYLE,
+    size: Annotated[str, Option(help="The frames' size: WxH, or 720p for 1280x720.")] = "720p",
+    engine: EngineName = AUTO,
+    precision: Precision = AUTO,
+    brush: Brush = 1.0,
+    quality: Quality = AUTO,
+    rgb: Annotated[bool, Option("--rgb", help="For arrays and stills, not for video.")] = False,
+    onnx: Annotated[Path | None, Option(help="Also write the graph to this file.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Build an engine ahead of time. One serves all the styles of a network."""
+    frame, choice = parse_size(size), Choice(engine, precision, quality, brush)
+    pixels: Pixels = "rgb" if rgb else "yuv420"
+    shape = frame.width, frame.height, pixels
+    built = compile_engine(find_style(style), shape, choice, onnx, overwrite)
+    if as_json:
+        print(json.dumps(asdict(built), default=str))
+    else:
+        state = f"unchecked, as {built.unchecked_because}" if built.unchecked_because else "checked"
+        print(
+            f"{built.path}: {built.engine} {built.precision} {built.quality}, {state}",
+            file=sys.stderr,
+        )
+
+
+def texture(
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .png, .jpg or .webp.")],
+    style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
+    size: Annotated[str, Option(help="WxH, or 720p for 1280x720.")] = "720p",
+    brush: Brush = 1.0,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Paint a style with no scene in it, from noise."""
+    frame, settings = parse_size(size), Settings(find_style(style), Controls(), Choice(brush=brush))
+    paint_texture(output, settings, (frame.width, frame.height), seed, overwrite)
+
+
+def doctor() -> None:
+    """List the engines and encoders, and how to get those that are missing."""
+    for finding in examine():
+        state = "ok" if finding.works else "missing"
+        print(f"{finding.kind:<9}{finding.name:<16}{state:<9}{finding.detail}")
+    print(f"Compiled engines are cached in {cache_folder()}")
+
+
+for _function in (
+    stylize,
+    live,
+    styles.styles,
+    styles.train,
+    styles.import_,
+    texture,
+    research.optimize,
+    research.bench,
+    research.evaluate,
+    research.scene,
+    research.compare,
+    tools.garment,
+    tools.doodle,
+    compile_,
+    doctor,
+):
+    command(app, _function, _function.__name__.rstrip("_"))
+app.add_typer(tools.learn, name="learn")
+
+
+def _failed(message: str, status: int) -> int:
+    print("error:", *without_secrets(message).splitlines(), file=sys.stderr)
+    return status
+
+
+def run() -> int:
+    """Run the command line, and return the exit status."""
+    logging.basicConfig(format="%(message)s")
+    if sys.stderr.isatty():
+        logging.getLogger("engines").setLevel(logging.INFO)
+    try:
+        return app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _failed(f"{error.format_message()} (see --help)", 2)
+    except StreamerError as error:
+        return _failed(str(error), 2 if isinstance(error, UsageError) else 1)

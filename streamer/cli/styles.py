@@ -1,0 +1,109 @@
+"""The commands that list and make styles."""
+
+import json
+import math
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from engines.errors import UsageError
+from engines.styles.catalogue import built_in_styles
+from streamer.cli.options import Assignments, Json, Overwrite, Seed, Small, Steps
+
+if TYPE_CHECKING:
+    from streamer.offline.training import Made
+
+DEFAULT_MINUTES = 5
+UNLIMITED_STEPS = 10**9
+
+Output = Annotated[Path, Option("--output", "-o", metavar="STYLE", help="Ends in .safetensors.")]
+
+
+def styles(as_json: Json = False) -> None:
+    """List the built-in styles."""
+    found = built_in_styles().values()
+    if as_json:
+        print(json.dumps([{"name": s.name, "family": s.family, "credit": s.credit} for s in found]))
+    else:
+        for style in found:
+            print(f"{style.name:<18}{style.family:<10}{style.credit}")
+
+
+def _tell(made: "Made", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(made), default=str))
+    else:
+        steps = f", after {made.steps} steps" if made.steps else ""
+        names = ", ".join(made.styles) or f"use it as {made.output}#PAINTING"
+        print(f"{made.output}: {names}{steps}", file=sys.stderr)
+
+
+def training_settings(
+    minutes: float | None,
+    steps: int | None,
+    seed: int,
+    assignments: list[str] | None,
+    usual_minutes: float,
+) -> dict[str, Any]:
+    if minutes is not None and not minutes > 0:
+        raise UsageError(f"minutes must be above 0, not {minutes:g}")
+    from streamer.offline.training import parse_settings
+
+    length = {
+        "steps": steps or UNLIMITED_STEPS,
+        "minutes": minutes or (math.inf if steps else usual_minutes),
+    }
+    return {"seed": seed, **length} | parse_settings(assignments or [])
+
+
+def train(
+    output: Output,
+    paintings: Annotated[list[Path] | None, Argument(metavar="PAINTING_OR_FOLDER...")] = None,
+    method: Annotated[str, Option(help="cin, adain, mgan, cyclegan, or one in the docs.")] = "cin",
+    content: Annotated[Path | None, Option(help="Photographs in a folder, or a video.")] = None,
+    minutes: Annotated[
+        float | None, Option(help=f"Of training; {DEFAULT_MINUTES} by default.")
+    ] = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    teacher: Annotated[str | None, Option("--from", help="A slower style to imitate.")] = None,
+    add_to: Annotated[str | None, Option(help="A style file, or a built-in name.")] = None,
+    small: Small = False,
+    assignments: Assignments = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Make a style from your own paintings."""
+    from streamer.offline.training import train_style  # late, as it needs torch
+
+    made = train_style(
+        paintings or [],
+        output,
+        {"method": method.lower()}
+        | training_settings(minutes, steps, seed, assignments, DEFAULT_MINUTES),
+        content=content,
+        teacher=teacher,
+        add_to=add_to,
+        small=small,
+        overwrite=overwrite,
+    )
+    _tell(made, as_json)
+
+
+def import_(
+    checkpoints: Annotated[list[Path], Argument(metavar="CHECKPOINT...")],
+    output: Output,
+    painting: Annotated[
+        list[Path] | None, Option(help="For AdaIN or MicroAST. Repeatable.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Turn another project's checkpoint into a style file."""
+    from streamer.offline.training import import_style
+
+    made = import_style(checkpoints, output, painting or [], overwrite)
+    _tell(made, as_json)

@@ -1,0 +1,1 @@
+"""Stylizing files: a video, a still, a folder or a pipe."""

@@ -1,0 +1,115 @@
+"""`stylize`: painting a video, a still, a folder or a pipe."""
+
+import os
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from engines.compile.selection import AUTO, Choice
+from engines.errors import UsageError
+from engines.step.ports import DEFAULT_SMOOTHING, Controls
+from engines.styles.catalogue import DEFAULT_STYLE
+from engines.styles.file import Style
+from streamer.failures import explained
+from streamer.jobs.folder import paint_folder, usual_name
+from streamer.jobs.piping import PIPE, piped, spooled
+from streamer.jobs.request import Progress, Request
+from streamer.jobs.still import is_one_picture, paint_still
+from streamer.jobs.video import paint_video
+from streamer.media.containers import CONTAINERS
+from streamer.media.writing.encoders import DEFAULT_CRF, MAX_CRF, codec_named
+from streamer.painting import find_settings
+from streamer.reports import Report
+from streamer.sizes import parse_size
+from streamer.storage.inputs import Inputs
+from streamer.times import parse_duration, parse_rate, parse_time
+
+STDIN = 0
+NUMBERED = "%06d.png"  # the frames of a video that is sent to a folder
+
+
+def stylize(
+    source: str | Path,
+    output: str | Path,
+    style: str | Path | Style = DEFAULT_STYLE,
+    *,
+    strength: float = 1.0,
+    smoothing: float = DEFAULT_SMOOTHING,
+    keep_colors: bool = False,
+    only: str | Path | None = None,
+    background_style: str | Path | None = None,
+    brush: float = 1.0,
+    quality: str = AUTO,
+    size: str | None = None,
+    start: str | float = 0,
+    duration: str | float | None = None,
+    fps: str | float | None = None,
+    engine: str = AUTO,
+    precision: str = AUTO,
+    codec: str | None = None,
+    crf: int = DEFAULT_CRF,
+    keep_location: bool = False,
+    jobs: int = 0,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Paint the video, picture or folder `source` into `output`, whose extension is the format."""
+    started = time.perf_counter()
+    if not 0 <= crf <= MAX_CRF:
+        raise UsageError(f"crf must be from 0 to {MAX_CRF}, not {crf}")
+    controls, choice = (
+        Controls(strength, smoothing, keep_colors),
+        Choice(engine, precision, quality, brush),
+    )
+    settings = find_settings(style, controls, choice, only, background_style)
+    source_text = os.fspath(source)
+    read = STDIN if source_text == PIPE else Path(source_text).expanduser()
+    request = Request(
+        settings,
+        None if size is None else parse_size(size),
+        parse_time(start, "start"),
+        None if duration is None else parse_duration(duration),
+        None if fps is None else parse_rate(fps),
+        None if codec is None else codec_named(codec),
+        crf,
+        keep_location,
+        max(jobs, 0),
+        overwrite,
+        progress,
+        Inputs(read, *settings.files),
+    )
+    report = _paint(source_text, os.fspath(output), request)
+    return replace(report, seconds=time.perf_counter() - started)
+
+
+def _paint(source_text: str, output_text: str, request: Request) -> Report:
+    source, output = Path(source_text).expanduser(), Path(output_text).expanduser()
+    if (source_text == PIPE and sys.stdin.isatty()) or (
+        output_text == PIPE and sys.stdout.isatty()
+    ):
+        raise UsageError(f"{PIPE} is for a pipe, and this is a terminal")
+    with ExitStack() as stack:
+        with explained(f"cannot read {source}"):
+            if source_text == PIPE:
+                source = stack.enter_context(spooled(sys.stdin.buffer))
+            elif source.is_fifo():
+                source = stack.enter_context(spooled(stack.enter_context(source.open("rb"))))
+            is_folder = source.is_dir()
+        if is_folder:
+            if output_text == PIPE or (output.suffix.lower() in CONTAINERS and not output.is_dir()):
+                numbered = f"name numbered frames as {source / '%04d.png'}"
+                raise UsageError(
+                    f"{source} is a folder, so the output must be one too; or {numbered}"
+                )
+            return paint_folder(source, output, request)
+        still = is_one_picture(source)
+        paint = paint_still if still else paint_video
+        if output_text == PIPE:
+            return piped(lambda draft: paint(source, draft, request), ".png" if still else ".mkv")
+        if output_text.endswith(("/", os.sep)):
+            with explained(f"cannot write {output}"):
+                output.mkdir(parents=True, exist_ok=True)
+            output /= usual_name(source, still).name if still else NUMBERED
+        return paint(source, output, request)

@@ -1,0 +1,58 @@
+"""All that is asked of a run over files, once it has been checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from engines.layout import nearest_brush
+from engines.styles.file import Style
+from streamer.painting import Settings
+from streamer.sizes import FrameSize
+from streamer.storage.inputs import Inputs
+from streamer.storage.saved_work import digest, stamp
+
+Progress = Callable[[int, int | None], None]  # frames done, and the estimated total
+
+
+def _described(style: Style | None) -> str | None:
+    if style is None:
+        return None
+    return f"{style.name}, {digest((style.network.weights_digest, style.vector.tobytes()))[:8]}"
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    size: FrameSize | None
+    start: float  # in seconds, like `duration`
+    duration: float | None
+    rate: Fraction | None  # of numbered frames
+    codec: str | None
+    crf: int
+    keep_location: bool
+    jobs: int  # parts of a video that are painted at once; 0 to choose
+    overwrite: bool
+    progress: Progress | None
+    inputs: Inputs
+
+    @property
+    def asked(self) -> dict[str, str]:
+        """The options that decide the result. The engine and the number of parts do not."""
+        settings, controls, region = self.settings, self.settings.controls, self.settings.region
+        options = {
+            "--style": _described(settings.style),
+            "--background-style": _described(settings.background),
+            "--only": region and (stamp([region.file]) if region.file else region.name),
+            "--strength": float(controls.strength),
+            "--smoothing": float(controls.smoothing),
+            "--keep-colors": bool(controls.keep_colors),
+            "--brush": round(nearest_brush(settings.choice.brush), 2),
+            "--quality": settings.choice.quality,
+            "--size": self.size,
+            "--start": float(self.start),
+            "--duration": self.duration and float(self.duration),
+            "--fps": self.rate,
+            "--codec": self.codec,
+            "--crf": self.crf,
+        }
+        return {name: "not given" if v is None else str(v) for name, v in options.items()}

@@ -1,0 +1,229 @@
+"""Painting a video file: in parts, on all the cores, and from where it last stopped."""
+
+import logging
+import math
+import threading
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+
+from engines.compile.selection import RUNTIMES
+from engines.errors import StreamerError, UsageError
+from streamer.failures import explained
+from streamer.jobs.output import VideoOutput
+from streamer.jobs.part import Part, Span
+from streamer.jobs.request import Request
+from streamer.media.reading.films import open_film
+from streamer.media.reading.nvdec import hardware_decoder
+from streamer.media.reading.reader import Film
+from streamer.media.writing.assembly import Extras
+from streamer.media.writing.encoders import CODECS, NVENC, X264
+from streamer.media.writing.segments import Reel, SegmentWriter
+from streamer.painting import Painting
+from streamer.reports import Interrupted, Report, report_of
+from streamer.storage.saved_work import Record, stamp
+
+log = logging.getLogger(__name__)
+
+ROUNDING_SECONDS = 0.001  # so that a time given to the millisecond names its frame
+CORES_PER_PART, SHORTEST_PART_SECONDS = 4, 20
+MAX_PARTS, MAX_NVENC_PARTS = 16, 3
+MAX_PIXELS_AT_ONCE = 7680 * 4320  # which bounds the memory
+POLL_SECONDS = 0.2
+
+
+class _VideoJob:
+    def __init__(self, source: Path, output: Path, request: Request, stack: ExitStack) -> None:
+        self._source, self._request, self._stack = source, request, stack
+        self._output = VideoOutput(output, request.inputs, request.codec, request.overwrite)
+        self._codec, self._destination = CODECS[self._output.codec], self._output.destination
+        stack.enter_context(self._destination.claimed())
+        with explained(f"cannot read {source}"):
+            self._decoder = hardware_decoder(source) if source.is_file() else None
+        self._film = film = self._open()
+        with explained(f"cannot read {source}"):
+            self._stamp, self._first_stamp = stamp(film.files), stamp(film.files[:1])
+            self._asked = request.asked | {"the input": self._stamp}
+        self._earlier = self._destination.earlier(self._asked)
+        self._encoder = self._codec.encoder(film.shape, request.crf)
+        self._cut, self._parts = self._wanted_span(), list[Part]()
+        self._give_notices(self._output.codec)
+
+    def _open(self) -> Film:
+        request = self._request
+        film = open_film(
+            self._source,
+            request.size,
+            self._codec.deep,
+            request.rate,
+            self._decoder,
+            square=self._output.needs_square_pixels,
+        )
+        with explained(f"cannot read {self._source}"):
+            return self._stack.enter_context(film)
+
+    def _give_notices(self, codec: str) -> None:
+        shape = self._film.shape
+        if (size := self._encoder.size_of(shape)) != (shape.width, shape.height):
+            log.warning("padded to %dx%d, because %s needs even sides", *size, codec)
+        if flags := self._film.immersive_flags:
+            log.warning(
+                "left out the %s flag: players will show a flat picture", " and ".join(flags)
+            )
+
+    def _wanted_span(self) -> Span:
+        start, duration, seconds = self._request.start, self._request.duration, self._film.seconds
+        end = math.inf if duration is None else start + duration
+        if self._film.seekable and seconds and end >= seconds:  # others only guess their length
+            end = math.inf  # so that nothing eases towards a join that will never be
+        tick = float(self._film.shape.time_base)
+        return Span(*((x - ROUNDING_SECONDS) / tick for x in (start or -math.inf, end)))
+
+    def _spans(self) -> list[Span]:
+        film, cut, shape = self._film, self._cut, self._film.shape
+        if not film.seekable or not film.seconds:
+            return [cut]
+        begin, end = max(cut.begin, 0), min(cut.end, film.seconds / shape.time_base)
+        limits = (
+            cv2.getNumberOfCPUs() // CORES_PER_PART,
+            (end - begin) * shape.time_base // SHORTEST_PART_SECONDS,
+            MAX_PIXELS_AT_ONCE // (shape.width * shape.height),
+            MAX_NVENC_PARTS if self._encoder.name == NVENC else MAX_PARTS,
+        )
+        count = min(self._request.jobs, MAX_PARTS) or int(min(limits))
+        joins = [
+            float(begin + (end - begin) * number / count)
+            for number in range(1, count)
+            if end > begin
+        ]
+        return [Span(*ends) for ends in pairwise([cut.begin, *joins, cut.end])]
+
+    def _check_input(self, *, every_file: bool = False) -> None:
+        files = self._film.files
+        with explained(f"cannot read {self._source}"):
+            same = (
+                stamp(files) == self._stamp if every_file else stamp(files[:1]) == self._first_stamp
+            )
+        if not same:
+            raise StreamerError(f"{self._source} changed while it was being painted")
+
+    def _start_parts(self) -> None:
+        """Saved work goes on by its own plan, whatever cores and GPU there are now."""
+        settings, shape, earlier = self._request.settings, self._film.shape, self._earlier
+        spans = [Span(*ends) for ends in earlier.plan["spans"]] if earlier else self._spans()
+        quality = earlier.plan["quality"] if earlier else settings.choice.quality
+        threads = max(cv2.getNumberOfCPUs() // len(spans), 1) if spans[1:] else 0
+        choice = replace(settings.choice, quality=quality, threads=threads)
+        frame = shape.width, shape.height, shape.pixels
+        paintings = [
+            Painting(replace(settings, choice=choice), frame, shape.colours.coding) for _ in spans
+        ]
+        plan = {
+            "spans": [(span.begin, span.end) for span in spans],
+            "quality": paintings[0].engine.layout.quality,
+        }
+        self._destination.begin(Record(self._asked, plan), continuing=earlier is not None)
+        on_cpu = not RUNTIMES[paintings[0].engine.name].on_gpu
+        if on_cpu and self._encoder.name == X264 and cv2.getNumberOfCPUs() == 2:
+            threads = 1  # it needs under half of the time, and more would only fight the engine
+        for number, (span, painting) in enumerate(zip(spans, paintings, strict=True)):
+            stem = self._destination.folder / f"{number:02}"
+            with self._destination.writing():
+                segments = SegmentWriter(stem, shape, self._encoder, threads)
+            film = self._open() if number else self._film
+            self._parts.append(Part(film, painting, segments, self._cut, span, self._check_input))
+
+    @property
+    def _frames(self) -> int:
+        return sum(part.segments.frames for part in self._parts)
+
+    def _estimated_frames(self) -> int | None:
+        request, total, seconds = self._request, self._film.estimated_frames, self._film.seconds
+        if not (total and seconds):
+            return round(request.duration * self._film.shape.rate) if request.duration else total
+        return round(total * min(request.duration or seconds, seconds - request.start) / seconds)
+
+    def _run_parts(self) -> None:
+        stop, reporting, total = threading.Event(), threading.Lock(), self._estimated_frames()
+
+        def on_frame() -> None:
+            if self._request.progress:
+                with reporting:
+                    try:
+                        self._request.progress(self._frames, total)
+                    except KeyboardInterrupt:
+                        stop.set()
+
+        with ThreadPoolExecutor(len(self._parts), "part") as pool:
+            try:
+                running = [
+                    pool.submit(p.run, self._destination, stop, on_frame) for p in self._parts
+                ]
+                while True:
+                    ended, left = wait(running, POLL_SECONDS, FIRST_EXCEPTION)
+                    with explained(f"cannot read {self._source}"):
+                        for future in ended:
+                            future.result()
+                    if not left:
+                        break
+                if stop.is_set():
+                    raise KeyboardInterrupt
+            finally:
+                stop.set()
+
+    def _reel(self) -> Reel | None:
+        """All that is painted, up to the first gap."""
+        parts = []
+        for part in self._parts:
+            parts += [part] if part.segments.paths else []
+            if not part.complete:
+                break
+        with self._destination.writing():
+            return Reel([part.segments for part in parts], parts[0].zero_pts()) if parts else None
+
+    def _write(self, reel: Reel, *, partial: bool) -> None:
+        # Sound that outlasts the picture goes on to the end of the cut.
+        seconds = self._cut.end * reel.shape.time_base + ROUNDING_SECONDS - reel.skipped_seconds
+        if partial or not self._parts[-1].ran_out:
+            seconds = float(reel.seconds)
+        films = [part.film for part in self._parts]
+        self._output.write_draft(reel, Extras(self._film, seconds, self._request.keep_location))
+        self._check_input(every_file=True)
+        if any(film.was_transparent for film in films) and not self._encoder.keeps_alpha:
+            log.warning("what was transparent is black; .webm, .gif and --codec prores keep it")
+
+    def _finish(self) -> None:
+        self._run_parts()
+        if (reel := self._reel()) is None:
+            raise UsageError(f"{self._source} has no frame in the time that was asked for")
+        with self._destination.writing():
+            self._write(reel, partial=False)
+            self._destination.publish()
+
+    def run(self) -> Report:
+        self._output.rehearse(Extras(self._film, keep_location=self._request.keep_location))
+        self._start_parts()
+        destination = self._destination
+        if resumed := self._frames:
+            log.warning("continuing after the %d frames that were painted before", resumed)
+        try:
+            self._finish()
+        except KeyboardInterrupt:
+            if (reel := self._reel()) is None or not self._output.is_one_file:
+                raise
+            with destination.writing():
+                self._write(reel, partial=True)
+                raise Interrupted(destination.publish_partial()) from None
+        if damaged := sum(part.film.damaged_frames for part in self._parts):
+            log.warning("damaged frames in %s: %d", self._source, damaged)
+        report = report_of(destination.path, self._frames, self._parts[0].painting.engine)
+        return replace(report, damaged_frames=damaged, resumed_frames=resumed)
+
+
+def paint_video(source: Path, output: Path, request: Request) -> Report:
+    with ExitStack() as stack:
+        return _VideoJob(source, output, request, stack).run()

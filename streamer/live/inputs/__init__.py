@@ -1,0 +1,1 @@
+"""Cameras, microphones, files and streams, as live sources."""

@@ -1,0 +1,1 @@
+"""Secrets in addresses, and certificates."""

@@ -1,0 +1,1 @@
+"""Recordings, streams and virtual cameras, as live targets."""

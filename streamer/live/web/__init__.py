@@ -1,0 +1,1 @@
+"""The studio's server, its API and its page."""

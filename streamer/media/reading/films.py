@@ -1,0 +1,128 @@
+"""Opening any kind of moving picture. Those that FFmpeg misreads are read by Pillow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.codec.hwaccel import HWAccel
+from PIL import Image, ImageSequence
+
+from engines.errors import StreamerError, UsageError
+from engines.layout import check_size
+from engines.pictures import deep
+from engines.pictures.reading import (
+    as_shown,
+    colour_space,
+    decoding,
+    is_picture,
+    open_picture,
+    read_picture,
+)
+from streamer.media.containers import open_input
+from streamer.media.numbering import Numbering
+from streamer.media.reading.reader import USUAL_RATE, Film, Timed, VideoReader
+from streamer.media.reading.retiming import shown_delay
+from streamer.sizes import FrameSize
+
+PILLOWS_ANIMATIONS = ("WEBP", "AVIF")
+
+
+def _as_frame(picture: Image.Image) -> av.VideoFrame:
+    return av.VideoFrame.from_ndarray(
+        np.asarray(picture), "rgba" if picture.mode == "RGBA" else "rgb24"
+    )
+
+
+def _states_alpha(path: Path) -> bool:
+    """From the header. A kind that has to be decoded for it is taken to be like the first frame."""
+    with suppress(OSError, StreamerError):
+        if path.suffix.lower() not in deep.SUFFIXES:
+            with open_picture(path) as picture:
+                return picture.has_transparency_data
+    return False
+
+
+class _NumberedFrames(Film):
+    seekable = True
+
+    def __init__(
+        self, numbered: dict[int, Path], rate: Fraction, size: FrameSize | None, deep: bool
+    ) -> None:
+        self.numbers, self.files = list(numbered), (files := list(numbered.values()))
+        self.estimated_frames, self.seconds = len(files), float(len(files) / rate)
+        with open_picture(files[0]) as first:
+            check_size(*first.size)
+        alpha = any(map(_states_alpha, files))
+        self._begin(_as_frame(read_picture(files[0])), 1 / rate, rate, size, deep, alpha=alpha)
+
+    def _timed(self, since: float) -> Iterator[Timed]:
+        for number in range(int(max(since, 0)), len(self.files)):
+            try:
+                yield _as_frame(read_picture(self.files[number])), number, 1
+            except OSError:
+                self.damaged_frames += 1
+
+
+def _frames_of(animation: Image.Image) -> Iterator[Image.Image]:
+    with decoding():
+        yield from ImageSequence.Iterator(animation)
+
+
+class _Animation(Film):
+    def __init__(
+        self, picture: Image.Image, path: Path, size: FrameSize | None, deep: bool
+    ) -> None:
+        check_size(*picture.size)
+        self._picture, self.files, self._space = picture, [path], colour_space(picture, path)
+        self.estimated_frames = getattr(picture, "n_frames", None)
+        first, _, duration = next(self._timed(0))
+        self._begin(
+            first,
+            Fraction(1, 1000),
+            Fraction(1000, duration),
+            size,
+            deep,
+            alpha=picture.has_transparency_data,
+        )
+
+    def _timed(self, since: float) -> Iterator[Timed]:
+        pts = 0
+        for picture in _frames_of(self._picture):
+            frame = _as_frame(as_shown(picture, self._space))
+            stated = Fraction(round(picture.info.get("duration", 0)), 1000)
+            duration = int(shown_delay(stated) * 1000)
+            yield frame, pts, duration
+            pts += duration
+
+
+@contextmanager
+def open_film(
+    path: Path,
+    size: FrameSize | None = None,
+    deep: bool = False,
+    rate: Fraction | None = None,
+    decoder: HWAccel | None = None,
+    *,
+    square: bool = False,
+) -> Iterator[Film]:
+    """`deep` gives planes of floats, with full chroma. `rate` is for numbered frames.
+
+    `square` resamples a video whose pixels are not.
+    """
+    if not path.exists() and (numbering := Numbering.of(path)):
+        if not (files := numbering.by_number()):
+            raise StreamerError(f"no file is named like {path}")
+        yield _NumberedFrames(files, rate or USUAL_RATE, size, deep)
+        return
+    if rate:
+        raise UsageError(f"fps is for numbered frames, and {path} has its own times")
+    if is_picture(path):
+        with open_picture(path) as picture:
+            if picture.format in PILLOWS_ANIMATIONS:
+                yield _Animation(picture, path, size, deep)
+                return
+    with open_input(path, decoder) as container:
+        yield VideoReader(container, path, size, deep, square)

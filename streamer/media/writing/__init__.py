@@ -1,0 +1,1 @@
+"""From frames and the source's other tracks to a file."""

@@ -1,0 +1,96 @@
+"""Joining the segments and the rest of the source into one file."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.container import InputContainer, OutputContainer
+
+from streamer.media.containers import ContainerKind, Notify, open_input, open_output
+from streamer.media.reading.reader import Film, VideoReader
+from streamer.media.writing.labels import kept_chapters, kept_tags, later_timecode, timecode_of
+from streamer.media.writing.segments import Reel
+from streamer.media.writing.tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Where the sound, subtitles and labels come from."""
+
+    film: Film
+    seconds: float = math.inf  # how long they last, in the output
+    keep_location: bool = False
+
+
+def _seconds(packet: av.Packet) -> Fraction:
+    return (packet.dts or 0) * packet.time_base
+
+
+def _add_video(reel: Reel, output: OutputContainer, kind: ContainerKind) -> av.VideoStream:
+    with open_input(reel.paths[0]) as first:
+        video = output.add_stream_from_template(first.streams.video[0], opaque=True)
+    video.time_base, codec = reel.shape.time_base, video.codec_context
+    codec.framerate, codec.sample_aspect_ratio = reel.shape.rate, reel.shape.pixel_aspect
+    reel.shape.colours.tag(codec)
+    if kind.has_edit_list and reel.encoder.quicktime_tag:
+        codec.codec_tag = reel.encoder.quicktime_tag
+    if reel.encoder.pixel_format == "yuva420p":
+        video.metadata["alpha_mode"] = "1"
+    return video
+
+
+def _carry_extras(
+    reel: Reel,
+    extras: Extras,
+    source: InputContainer,
+    output: OutputContainer,
+    kind: ContainerKind,
+    notify: Notify,
+) -> Iterator[av.Packet]:
+    film = extras.film
+    assert isinstance(film, VideoReader)
+    zero = film.origin_seconds + reel.skipped_seconds
+    seconds = extras.seconds
+    output.metadata.update(kept_tags(source, extras.keep_location))
+    output.set_chapters(kept_chapters(source, zero, zero + seconds))
+    skipped = round(reel.skipped_seconds * reel.shape.rate)
+    if kind.muxer != "mp4" and (
+        code := later_timecode(timecode_of(source), skipped, reel.shape.rate)
+    ):
+        output.streams.video[0].metadata["timecode"] = code
+    tracks = Tracks(source, film, output, kind, extras.keep_location, notify)
+    return tracks.packets(zero, bool(reel.skipped_seconds), seconds)
+
+
+def rehearse(extras: Extras, kind: ContainerKind, path: Path, notify: Notify) -> None:
+    """Write the first moments of the sound and the subtitles to `path`, as the join will."""
+    if not (isinstance(film := extras.film, VideoReader) and film.has_other_tracks):
+        return
+    with open_input(film.files[0]) as source, open_output(path, kind) as output:
+        tracks = Tracks(source, film, output, kind, extras.keep_location, notify)
+        if output.streams.audio or output.streams.subtitles:
+            output.start_encoding()
+            for packet in tracks.opening(film.origin_seconds):
+                output.mux(packet)
+
+
+def assemble(reel: Reel, extras: Extras, path: Path, kind: ContainerKind, notify: Notify) -> None:
+    with ExitStack() as stack:
+        output = stack.enter_context(open_output(path, kind))
+        video, others = _add_video(reel, output, kind), iter(list[av.Packet]())
+        if isinstance(extras.film, VideoReader):
+            source = stack.enter_context(open_input(extras.film.files[0]))
+            others = _carry_extras(reel, extras, source, output, kind, notify)
+
+        def pictures() -> Iterator[av.Packet]:
+            for packet in reel.packets():
+                packet.stream = video
+                yield packet
+
+        for packet in heapq.merge(pictures(), others, key=_seconds):
+            output.mux(packet)

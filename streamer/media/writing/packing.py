@@ -1,0 +1,51 @@
+"""From painted planes to the frames that each encoder takes."""
+
+import cv2
+import numpy as np
+from av import VideoFrame
+
+from engines.masks.finders import composite
+from streamer.media.frames import Frame, VideoShape, planes_of, to_rgb
+
+
+def _rgb_picture(frame: Frame, shape: VideoShape, pixel_format: str) -> VideoFrame:
+    rgb = to_rgb(frame.planes, shape.colours.coding)
+    if frame.alpha is not None:
+        rgb = np.dstack([rgb, cv2.convertScaleAbs(frame.alpha)])
+    return VideoFrame.from_ndarray(rgb, pixel_format)
+
+
+def _yuv_picture(frame: Frame, shape: VideoShape, pixel_format: str, even: bool) -> VideoFrame:
+    picture = VideoFrame(*(shape.even_size if even else (shape.width, shape.height)), pixel_format)
+    shape.colours.tag(picture)  # ProRes takes them from the frame
+    targets, planes = planes_of(picture), list(frame.planes)
+    if frame.alpha is not None and len(targets) == 3 and frame.alpha.min() < 255:
+        black = [
+            np.full_like(p, level) for p, level in zip(planes, shape.colours.black, strict=True)
+        ]
+        planes = composite(planes, black, frame.alpha / np.float32(255))
+    if targets[0].itemsize > 1:
+        planes = [
+            cv2.resize(p * 4, t.shape[::-1], interpolation=cv2.INTER_AREA)
+            for p, t in zip(planes, targets, strict=False)
+        ]
+        planes += [] if frame.alpha is None else [frame.alpha * (1023 / 255)]
+        planes = [(plane + 0.5).clip(0, 1023) for plane in planes]
+    elif frame.alpha is not None:
+        planes.append(frame.alpha)
+    for target, plane in zip(targets, planes, strict=False):
+        missing = np.subtract(target.shape, plane.shape)
+        target[:] = np.pad(plane, [(0, n) for n in missing], "edge") if missing.any() else plane
+    return picture
+
+
+def to_picture(
+    frame: Frame, shape: VideoShape, pixel_format: str = "yuv420p", even: bool = True
+) -> VideoFrame:
+    """Transparency that the format cannot hold becomes black."""
+    if pixel_format.startswith("rgb"):
+        picture = _rgb_picture(frame, shape, pixel_format)
+    else:
+        picture = _yuv_picture(frame, shape, pixel_format, even)
+    picture.pts, picture.time_base = frame.pts, shape.time_base
+    return picture

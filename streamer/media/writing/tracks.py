@@ -1,0 +1,137 @@
+"""All of the source's tracks but its picture, carried into the output."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import islice
+from typing import Any, Protocol, cast
+
+import av
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition
+from av.subtitles.stream import SubtitleStream
+
+from streamer.media.clock import Clock
+from streamer.media.containers import ContainerKind, Notify
+from streamer.media.reading.reader import VideoReader
+from streamer.media.reading.retiming import Retimer
+from streamer.media.writing.sound import CopiedSound, sound_carrier
+from streamer.media.writing.subtitles import subtitle_carrier
+
+OPENING_PACKETS = 50
+KEPT_TAGS = ("language", "title")
+LEAD_SECONDS = 0.1  # of sound before a cut, which decoders need and MP4's edit list hides
+
+
+class Carrier(Protocol):
+    stream: Any
+
+    def carry(self, packet: av.Packet) -> Iterator[av.Packet]: ...
+    def finish(self) -> list[av.Packet]: ...
+
+
+def _is_font(track: av.stream.Stream) -> bool:
+    """For the subtitles. Any other attachment could hold a place, or the picture unpainted."""
+    name = track.metadata.get("filename", "").lower()
+    return track.type == "attachment" and name.endswith((".ttf", ".otf", ".ttc", ".woff", ".woff2"))
+
+
+def _what_is_lost(track: av.stream.Stream) -> str | None:
+    if track.type == "video":
+        return "cover art" if track.disposition & Disposition.attached_pic else "other video"
+    carried_apart = "timecode" in track.metadata or track.name == "bin_data"  # the second: chapters
+    return None if track.type == "data" and carried_apart else track.type
+
+
+class Tracks:
+    """Copies each track byte for byte, or converts it where the container demands that."""
+
+    def __init__(
+        self,
+        source: InputContainer,
+        film: VideoReader,
+        output: OutputContainer,
+        kind: ContainerKind,
+        keep_location: bool,
+        notify: Notify,
+    ) -> None:
+        self._source, self._kind, lost = source, kind, Counter[str | None]()
+        self._picture = cast(av.VideoStream, source.streams[film.stream_index])
+        self._carriers: dict[int, Carrier] = {}
+        for track in source.streams:
+            carrier: Carrier | None = None
+            if isinstance(track, av.AudioStream):
+                carrier = sound_carrier(
+                    track, output, kind, track.index in film.broken_sound, notify
+                )
+            elif isinstance(track, SubtitleStream):
+                carrier = subtitle_carrier(track, output, kind, keep_location, notify)
+            elif _is_font(track) and kind.muxer == "matroska":
+                output.add_stream_from_template(track)
+            elif track.index != film.stream_index:
+                lost[_what_is_lost(track)] += 1
+            if carrier:
+                self._carriers[track.index] = carrier
+                carrier.stream.metadata.update(
+                    {k: v for k, v in track.metadata.items() if k in KEPT_TAGS}
+                )
+                carrier.stream.disposition = track.disposition
+        if names := [f"{count} of {what}" for what, count in lost.items() if what]:
+            notify(f"left out tracks: {', '.join(names)}")
+
+    def _timed(self, origin_seconds: Fraction, most: int | None = None) -> Iterator[av.Packet]:
+        """Of the file's first `most` packets, or of them all."""
+        clocks: dict[int, Clock] = {}
+        streams = [self._source.streams[index] for index in self._carriers]
+        retimer = Retimer(self._source, self._picture)
+        read = retimer.packets(*streams, *[self._picture] * bool(most))
+        for packet in islice(read, most):
+            if not packet.size or packet.stream is self._picture:
+                continue
+            if (index := packet.stream.index) not in clocks:
+                # Short packets can share a tick. Only MP4 and MOV forbid that.
+                strict = isinstance(self._carriers[index], CopiedSound) and self._kind.has_edit_list
+                clocks[index] = Clock(packet.time_base, origin_seconds, least_step=int(strict))
+            packet.pts = packet.dts = clocks[index].place(packet.pts, packet.duration or 0)
+            yield packet
+
+    def _fit(self, packet: av.Packet, cut_start: bool, seconds: float) -> bool:
+        """Trim a packet to the output's time, and say whether anything is left."""
+        begin, tick = packet.pts or 0, packet.time_base
+        end = begin + (packet.duration or 0)
+        if packet.stream.type == "subtitle":
+            if end <= 0 and begin < 0:
+                return False
+            packet.pts = packet.dts = begin = max(begin, 0)
+        elif cut_start and end * tick <= -LEAD_SECONDS * self._kind.has_edit_list:
+            return False
+        if end > begin:
+            packet.duration = max(round(min(end, seconds / tick)) - begin, 1)
+        return True
+
+    def packets(
+        self, zero: Fraction, cut_start: bool, seconds: float = math.inf
+    ) -> Iterator[av.Packet]:
+        """The output's packets, which begin at `zero` in the source and last so many `seconds`."""
+        unfinished = set(self._carriers)
+        for packet in self._timed(zero) if unfinished else ():
+            index = packet.stream.index
+            if (packet.pts or 0) * packet.time_base >= seconds:
+                unfinished.discard(index)
+                if not unfinished:
+                    break
+            elif self._fit(packet, cut_start, seconds):
+                yield from self._carriers[index].carry(packet)
+        yield from self._last_packets()
+
+    def opening(self, zero: Fraction) -> Iterator[av.Packet]:
+        """The first few of `packets`, quickly even if a track starts late."""
+        for packet in self._timed(zero, OPENING_PACKETS):
+            if self._fit(packet, False, math.inf):
+                yield from self._carriers[packet.stream.index].carry(packet)
+        yield from self._last_packets()
+
+    def _last_packets(self) -> Iterator[av.Packet]:
+        for carrier in self._carriers.values():
+            yield from carrier.finish()

@@ -1,0 +1,1 @@
+"""Keeping inputs, outputs and saved work safe on the disk."""

@@ -1,0 +1,91 @@
+"""`streamer doodle`: from a map of labels to a landscape."""
+
+import math
+from functools import lru_cache, partial
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from engines.errors import UsageError
+from engines.labels import labels_of
+from engines.layout import check_size
+from engines.networks import load_network
+from engines.networks.generator import Generator
+from engines.pictures.reading import decoding, open_picture, read_opaque
+from engines.styles.catalogue import read_painting_style
+from engines.styles.file import Style
+from engines.styles.learned import SPADE, learned_style
+from engines.temporal.grain import GRAIN_CELL, make_grain, pixel_positions
+from engines.tensors import to_batch, to_pictures
+from streamer.failures import explained
+from streamer.media.stills import STILL_FORMATS, format_for, write_still
+from streamer.storage.destination import Destination
+from streamer.storage.inputs import Inputs
+
+AREA = 448 * 288  # at which it paints, whatever the sketch's size
+RAGGED_PIXELS = 1.2
+
+
+@lru_cache(1)
+def _network(style: Style) -> Generator:
+    return load_network(style).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@lru_cache(4)
+def _grain(rows: int, columns: int, seed: int) -> torch.Tensor:
+    cells = rows // GRAIN_CELL, columns // GRAIN_CELL
+    return to_batch([make_grain(*cells, np.random.default_rng(seed))])
+
+
+def _ragged(labels: np.ndarray, grain: torch.Tensor) -> np.ndarray:
+    """No tree or hill that the network has seen had a brush's smooth outline."""
+    noise = cv2.resize(grain[0, :2].permute(1, 2, 0).numpy(), labels.shape[::-1])
+    places = pixel_positions(*labels.shape) + RAGGED_PIXELS * noise
+    return cv2.remap(labels, places, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+
+
+def read_sketch(source: Path | BytesIO) -> Image.Image:
+    with open_picture(source) as stored, decoding():
+        check_size(*stored.size)
+        if stored.mode.startswith("I") and np.asarray(stored).max() <= 255:  # numbers, in 16 bits
+            return Image.fromarray(np.asarray(stored).astype(np.uint8)).convert("RGB")
+    return read_opaque(source)
+
+
+def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int = 0) -> Image.Image:
+    base = learned_style(SPADE)
+    style = read_painting_style(reference, reference.name, base) if reference else base
+    colours = np.array([*base.network.settings["labels"].values()], np.uint8)
+    scale = math.sqrt(AREA / (sketch.width * sketch.height))
+    width, height = (max(round(side * scale / 32), 1) * 32 for side in sketch.size)
+    # Nearest, because a mean of two labels is neither.
+    small = cv2.resize(np.asarray(sketch), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    grain = _grain(height, width, seed)
+    labels = _ragged(labels_of(small, colours), grain)
+    rgb = to_batch([colours[labels]]) / 255
+    painted = _network(base)(rgb, grain, torch.tensor(style.vector)[None])[0]
+    picture = Image.fromarray(to_pictures(painted)[0])
+    return picture.resize(sketch.size, Image.Resampling.LANCZOS)
+
+
+def doodle_jpeg(sketch: bytes) -> bytes:
+    try:
+        drawn = read_sketch(BytesIO(sketch))
+    except OSError as error:
+        raise UsageError("the sketch is not a picture, or is damaged") from error
+    write_still(paint_doodle(drawn), jpeg := BytesIO(), "JPEG")
+    return jpeg.getvalue()
+
+
+def doodle(sketch: Path, output: Path, reference: Path | None, seed: int, overwrite: bool) -> None:
+    still_format = format_for(output, STILL_FORMATS, "a picture")
+    destination = Destination(output, Inputs(sketch, reference), overwrite)
+    with explained(f"cannot read {sketch}"):
+        drawn = read_sketch(sketch)
+    destination.save(
+        partial(write_still, paint_doodle(drawn, reference, seed), still_format=still_format)
+    )
