@@ -84,8 +84,10 @@ def is_picture(path: Path) -> bool:
     try:
         with open_picture(path) as picture:
             return picture.format != "MPEG"
-    except Image.UnidentifiedImageError:
-        return False
+    except OSError as error:
+        if error.errno:
+            raise
+        return not isinstance(error, Image.UnidentifiedImageError)  # a damaged one is still one
 
 
 def files_in(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
@@ -106,6 +108,17 @@ def pictures_in(folder: Path) -> list[Path]:
     """But not training's previews, which may be written among the pictures that it reads."""
     pictures = (path for path in files_in(folder) if path.suffix.lower() in picture_suffixes())
     return [path for path in pictures if not path.name.endswith(PREVIEW_SUFFIX)]
+
+
+def frames_of(stored: Image.Image) -> Iterator[Image.Image]:
+    """The open file, turned to each of its frames or pages."""
+    with decoding():
+        count = getattr(stored, "n_frames", 1)
+    for number in range(count):
+        with decoding():
+            stored.seek(number)
+            stored.getexif()
+        yield stored
 
 
 def colour_space(stored: Image.Image, path: Path | io.BytesIO) -> ColourSpace:

@@ -190,10 +190,9 @@ class _VideoJob:
         seconds = self._cut.end * reel.shape.time_base + ROUNDING_SECONDS - reel.skipped_seconds
         if partial or not self._parts[-1].ran_out:
             seconds = float(reel.seconds)
-        films = [part.film for part in self._parts]
         self._output.write_draft(reel, Extras(self._film, seconds, self._request.keep_location))
         self._check_input(every_file=True)
-        if any(film.was_transparent for film in films) and not self._encoder.keeps_alpha:
+        if any(part.film.was_transparent for part in self._parts) and not self._encoder.keeps_alpha:
             log.warning("what was transparent is black; .webm, .gif and --codec prores keep it")
 
     def _finish(self) -> None:

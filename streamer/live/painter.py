@@ -85,10 +85,8 @@ class LivePainter:
                 f"--{k}={getattr(choice, k)}" for k in ("engine", "precision", "quality", "brush")
             ]
             arguments = ["compile", str(path), "--size={}x{}".format(*self._size), *options]
-            command, quiet = (
-                [sys.executable, "-P", "-m", "streamer", *arguments],
-                subprocess.DEVNULL,
-            )
+            command = [sys.executable, "-P", "-m", "streamer", *arguments]
+            quiet = subprocess.DEVNULL
             self._compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
             self._compiler.wait()
 
@@ -96,7 +94,7 @@ class LivePainter:
         """Give up any engine that is being built."""
         self._closed = True
         if self._compiler:
-            self._compiler.kill()
+            self._compiler.terminate()
 
     def _build(self, settings: Settings, pause: float) -> None:
         try:

@@ -12,6 +12,7 @@ from engines.pictures.reading import (
     as_shown,
     colour_space,
     decoding,
+    frames_of,
     on_white,
     open_picture,
     read_picture,
@@ -50,13 +51,13 @@ def format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format
 def read_pages(path: Path) -> Iterator[Image.Image]:
     """The main picture, and then any other page, each as `read_picture` gives it."""
     yield read_picture(path)
-    with open_picture(path) as stored, decoding():
-        pages = getattr(stored, "n_frames", 1) if stored.format in PAGED_FORMATS else 1
-        for page in sorted(set(range(pages)) - {stored.tell()}):
-            stored.seek(page)
-            if not stored.getexif().get(ExifTags.Base.NewSubfileType, 0) & REDUCED_COPY:
-                check_size(*stored.size)
-                yield as_shown(stored, colour_space(stored, path))
+    with open_picture(path) as stored:
+        main = stored.tell()
+        for page in frames_of(stored) if stored.format in PAGED_FORMATS else ():
+            kind = page.getexif().get(ExifTags.Base.NewSubfileType, 0)
+            if page.tell() != main and not kind & REDUCED_COPY:
+                check_size(*page.size)
+                yield as_shown(page, colour_space(page, path))
 
 
 def location_of(path: Path) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.codec.hwaccel import HWAccel
-from PIL import Image, ImageSequence
+from PIL import Image
 
 from engines.errors import StreamerError, UsageError
 from engines.layout import check_size
@@ -16,7 +16,7 @@ from engines.pictures import deep
 from engines.pictures.reading import (
     as_shown,
     colour_space,
-    decoding,
+    frames_of,
     is_picture,
     open_picture,
     read_picture,
@@ -66,11 +66,6 @@ class _NumberedFrames(Film):
                 self.damaged_frames += 1
 
 
-def _frames_of(animation: Image.Image) -> Iterator[Image.Image]:
-    with decoding():
-        yield from ImageSequence.Iterator(animation)
-
-
 class _Animation(Film):
     def __init__(
         self, picture: Image.Image, path: Path, size: FrameSize | None, deep: bool
@@ -90,7 +85,7 @@ class _Animation(Film):
 
     def _timed(self, since: float) -> Iterator[Timed]:
         pts = 0
-        for picture in _frames_of(self._picture):
+        for picture in frames_of(self._picture):
             frame = _as_frame(as_shown(picture, self._space))
             stated = Fraction(round(picture.info.get("duration", 0)), 1000)
             duration = int(shown_delay(stated) * 1000)
