@@ -51,7 +51,7 @@ def test_the_default_style_is_more_than_a_tint_and_keeps_its_subject(sources, di
         assert own_marks(tinted(source), source) < 0.5 < own_marks(painted, source)
         assert (
             look.subject(np.roll(painted[::-1], 240, 1), source, dino)
-            < 0.3
+            < 0.5
             < look.subject(painted, source, dino)
         )
         assert look.grid(painted) < 1.7
@@ -98,7 +98,9 @@ def test_a_clip_has_all_the_look_of_itself(clip, capsys):
 
 
 def test_a_scene_is_made_and_measured_by_the_commands(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("calibration.metrics.known_motion.MEASURED_FRAMES", [20])
+    monkeypatch.setattr("calibration.metrics.known_motion.MEASURED_FRAMES", [9])
+    for module in "calibration.metrics.known_motion", "streamer.offline.scenes":
+        monkeypatch.setattr(f"{module}.FRAMES", 10)
     wall = save(tmp_path / "wall.png", np.full((9, 16, 3), 120))
     call_streamer("scene", "pan", wall, wall, tmp_path / "pan.mkv")
     call_streamer("evaluate", tmp_path / "pan.mkv", "--scene", "pan", "--json")

@@ -14,6 +14,7 @@ SUBJECT_SCALE = 0.8  # DINOv2 sees the crop at this share of its size
 SUBJECT_TARGET = 0.65  # a cosine; asking for more gives a tinted photograph
 FREE_LIGHTNESS = 0.03  # how far skin's luma, from 0 to 1, may move at no cost
 OWN_HUE = 0.5  # the share of skin's chroma that is the sitter's; the rest is the style's
+CHROMA_WEIGHT = 2.5  # against luma: a little green or grey is what the eye sees first
 
 
 def subject_loss(painted: Tensor, source: Tensor, dino: Dino) -> Tensor:
@@ -44,7 +45,7 @@ def complexion_loss(
         # Darker skin has the same hue, with less chroma.
         shaded = usual[:, 1:] * (theirs[:, :1] / usual[:, :1]).clamp(0.4, 1)
         wanted = shaded.lerp(theirs[:, 1:], OWN_HUE)
-        error = error + (ours[:, 1:] - wanted).abs().sum(1, keepdim=True)
+        error = error + CHROMA_WEIGHT * (ours[:, 1:] - wanted).abs().sum(1, keepdim=True)
     return (F.avg_pool2d(skin, 4) * error).mean()
 
 
