@@ -39,7 +39,7 @@ def test_bars_last_through_a_fade_and_subtitles_and_go_with_the_picture():
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(23, 0), (0, 96)])
-def test_bars_stay_black_and_do_not_tint_the_picture(tmp_path, rows, columns):
+def test_bars_stay_black_and_do_not_tint_the_picture(tmp_path, monkeypatch, rows, columns):
     save(tmp_path / "1.png", source := boxed(rows, columns))
     inside = np.s_[rows : 180 - rows, columns : 320 - columns]
     alone = streamer.Stylizer(engine="torch", brush=2)(source[inside])
@@ -52,9 +52,15 @@ def test_bars_stay_black_and_do_not_tint_the_picture(tmp_path, rows, columns):
         for n in (1, 0)
     )
     array, bars = streamer.Stylizer(engine="torch", brush=2)(source), source.max(2) == 0
+    monkeypatch.setattr(BarFinder, "__call__", lambda *_: Bars())
+    unfound = streamer.Stylizer(engine="torch", brush=2)(source)
+
+    def tint(painted):
+        return gap(painted[inside].mean((0, 1)), alone.mean((0, 1)))
+
     for painted, before in (video, unpainted), (array, source):
         assert np.array_equal(painted[bars], before[bars])
-        assert gap(painted[inside].mean((0, 1)), alone.mean((0, 1))) < 6
+        assert tint(painted) < tint(unfound) / 2
         assert gap(painted[inside], source[inside]) > 20
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,12 +156,14 @@ def test_a_nan_stops_the_run_with_the_last_good_weights(paintings, output, monke
 
 
 def test_distillation_moves_towards_its_teacher(output):
+    teacher = f"{Path(__file__).parent}/formats/style-2.safetensors#blue"  # it never changes
+
     def distance(steps):
         settings = QUICK | {"steps": steps, "learning_rate": 2e-3, "weights": {"imitation": 50}}
-        train_style([], output, settings, teacher="udnie", overwrite=True)
-        return gap(paint(output), paint("udnie"))
+        train_style([], output, settings, teacher=teacher, overwrite=True)
+        return gap(paint(output), paint(teacher))
 
-    assert distance(120) < distance(1) * 0.8
+    assert distance(50) < distance(1) * 0.8
 
 
 @pytest.mark.parametrize(
