@@ -33,7 +33,9 @@ def decode(jpeg):
 class Live:
     def __init__(self, process, log_path):
         self.process, self._log_path = process, log_path
-        eventually(lambda: "The studio is at" in self.log or process.poll() is not None, 90)
+        eventually(
+            lambda: re.search("The studio is at.*\n", self.log) or process.poll() is not None, 90
+        )
         found = re.search(r"(http://\S+?/)(#token=(\S+))?\n", self.log)
         assert found, self.log
         self.url, self.token = found[1], found[3]
