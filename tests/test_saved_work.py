@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from dataclasses import replace
 
@@ -205,6 +206,17 @@ def test_ctrl_c_while_the_libraries_load_is_one_line(long_clip, tmp_path, second
         process.send_signal(signal.SIGINT)
         said = [line for line in process.stderr if not line.startswith("import time")]
     assert (process.returncode, [line[:11] for line in said]) == (130, ["interrupted"])
+
+
+@pytest.mark.parametrize("place", ["main.get_command", "core.TyperCommand.parse_args"])
+def test_ctrl_c_while_the_options_are_read_is_one_line(place):
+    program = f"""
+import signal, typer.main, streamer.__main__
+typer.{place} = lambda *_: signal.raise_signal(signal.SIGINT)
+streamer.__main__.main()
+"""
+    result = subprocess.run([sys.executable, "-c", program, "styles"], capture_output=True)
+    assert (result.returncode, result.stderr) == (130, b"interrupted\n")
 
 
 def shown(folder):

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from engines.compile.cache import cache_folder
 from engines.compile.selection import AUTO, Choice
-from engines.errors import StreamerError, UsageError
+from engines.errors import INTERRUPTED, StreamerError, UsageError
 from engines.layout import Pixels
 from engines.step.ports import DEFAULT_SMOOTHING, Controls
 from engines.styles.catalogue import DEFAULT_STYLE, find_style
@@ -211,8 +211,13 @@ def run() -> int:
     if sys.stderr.isatty():
         logging.getLogger("engines").setLevel(logging.INFO)
     try:
-        return app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False) or 0
+        status = app(sys.argv[1:] or ["--help"], prog_name="streamer", standalone_mode=False)
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except typer.TyperException as error:
         return _failed(f"{error.format_message()} (see --help)", 2)
     except StreamerError as error:
         return _failed(str(error), 2 if isinstance(error, UsageError) else 1)
+    if status == INTERRUPTED:  # Typer's silent answer to a Ctrl-C outside our commands
+        raise KeyboardInterrupt
+    return status or 0

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from platformdirs import user_videos_path
 from typer import Argument, Option
 
@@ -120,6 +119,6 @@ def live(
         summary = "{frames} frames at {fps:.0f} fps, {dropped} dropped, {engine} {precision}"
         print(summary.format(**outcome.report), file=sys.stderr)
     if outcome.interrupted:
-        raise typer.Exit(INTERRUPTED)
+        sys.exit(INTERRUPTED)
     if outcome.problems:
         raise StreamerError("; ".join(outcome.problems))

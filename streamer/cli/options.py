@@ -10,7 +10,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option, Typer
+from typer import Option, Typer
 
 from engines.compile.selection import AUTO, PRECISIONS, RUNTIMES
 from engines.errors import INTERRUPTED, StreamerError
@@ -79,4 +79,4 @@ def interruptible() -> Iterator[None]:
         yield
     except KeyboardInterrupt as interrupt:
         print(": ".join(["interrupted", *interrupt.args]), file=sys.stderr)
-        raise Exit(INTERRUPTED) from None
+        sys.exit(INTERRUPTED)
