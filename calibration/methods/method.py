@@ -18,6 +18,7 @@ from calibration.data.scenes import Batch, Scenes
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson
 from calibration.losses.steadiness import Paint
+from calibration.methods.fixed_statistics import with_fixed_statistics
 from calibration.pretrained.dino import Dino, read_dino_weights
 from calibration.pretrained.vgg import Vgg, read_vgg_weights
 from calibration.ranges import calibrated
@@ -25,6 +26,7 @@ from calibration.recipe import Recipe, StyleRecipe
 from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
+from engines.networks.painter import Painter
 from engines.networks.published.vgg_coders import VggEncoder
 from engines.styles.file import Style
 from engines.tensors import to_batch
@@ -146,8 +148,16 @@ class Method(ABC):
             raise UsageError(f"the network's settings are not valid: {error}") from error
 
     def _first_student(self) -> Student:
-        if start := self.materials.start:
-            network = load_network(start[0]).train().requires_grad_(not self.recipe.frozen)
+        start = self.materials.start
+        known = {style.name: torch.tensor(style.vector) for style in start}
+        if start:
+            network = load_network(start[0])
+            wants_local = self.recipe.network.get("local") and not network.settings.get("local")
+            if wants_local and isinstance(network, Painter):
+                vectors, scenes = torch.stack([*known.values()]), self.materials.scenes
+                network, vectors = with_fixed_statistics(network, vectors, scenes)
+                known = dict(zip(known, vectors, strict=True))
+            network.train().requires_grad_(not self.recipe.frozen)
             student = Student(start[0].network.architecture, network)
         else:
             student = Student(*self._new_generator())
@@ -155,7 +165,6 @@ class Method(ABC):
                 if isinstance(part, VggEncoder):
                     sample = torch.cat([self.materials.plain_photos() for _ in range(4)])
                     self.materials.vgg.lend_weights(part, sample)
-        known = {style.name: torch.tensor(style.vector) for style in start}
         usual = torch.stack([*known.values()] or [student.network.neutral_style()]).mean(0)
         for style in self.recipe.styles:
             student.vectors[slot(style.name)] = known.get(style.name, usual).clone()

@@ -3,7 +3,12 @@
 Normalisation is confined to 1/4 and 1/8 size, where it is cheap. A `versatile` painter, which many
 styles can share, also lets each style rescale the layers at 1/2 size and the colours, and decide
 where the grain shows. If it also `recolours`, the style holds a whole palette.
+
+A `local` painter uses no statistics of the whole frame, so a thing is stylized in the same way
+whatever else is in view. It evens out contrast within a window, and its styles only rescale.
 """
+
+from itertools import accumulate
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +17,10 @@ from torch import Tensor, nn
 from engines.networks.generator import Generator, Normaliser
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
 from engines.temporal.grain import GRAIN_CHANNELS
+
+CONTRAST_WINDOW = 9  # in cells of 8 pixels
+MEAN_REMOVED = 0.6  # the rest tells the network how light the place is
+CONTRAST_FLOOR = 0.15  # a variance; it bounds the gain on a bare wall
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
@@ -25,6 +34,21 @@ def _halving_conv(inputs: int, outputs: int) -> nn.Conv2d:
 
 def _double_and_join(coarse: Tensor, skip: Tensor) -> Tensor:
     return torch.cat([F.interpolate(coarse, scale_factor=2.0), skip], 1)
+
+
+def _local_mean(cells: Tensor) -> Tensor:
+    for side in (1, CONTRAST_WINDOW), (CONTRAST_WINDOW, 1):
+        cells = F.avg_pool2d(cells, side, 1, (side[0] // 2, side[1] // 2), count_include_pad=False)
+    return cells
+
+
+def _contrast_normalised(features: Tensor) -> Tensor:
+    """Local contrast normalisation of [N, C, H, W], with one gain for all the channels."""
+    cells = F.avg_pool2d(features, 2).float()
+    mean = _local_mean(cells)
+    gain = (_local_mean((cells - mean).square().mean(1, keepdim=True)) + CONTRAST_FLOOR).rsqrt()
+    mean, gain = (F.interpolate(x.to(features.dtype), scale_factor=2.0) for x in (mean, gain))
+    return (features - MEAN_REMOVED * mean) * gain
 
 
 def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
@@ -41,7 +65,12 @@ class Painter(Generator):
     grainy = True
 
     def __init__(
-        self, width: int = 80, blocks: int = 4, versatile: bool = False, recolours: bool = False
+        self,
+        width: int = 80,
+        blocks: int = 4,
+        versatile: bool = False,
+        recolours: bool = False,
+        local: bool = False,
     ) -> None:
         super().__init__()
         self.settings = {
@@ -49,7 +78,8 @@ class Painter(Generator):
             "blocks": blocks,
             "versatile": versatile,
             "recolours": recolours,
-        }
+        } | ({"local": True} if local else {})
+        self._local = local
         self._versatile, self._recolours = versatile, recolours and versatile
         self.stem = _halving_conv(3, 16)
         self.down_quarter = _halving_conv(16, 32)
@@ -80,17 +110,29 @@ class Painter(Generator):
             style[:, -PALETTE_WIDTH:] = PaletteReader()(torch.randn(1, 3, 64, 64))[0]
         return style
 
+    def normalised_layers(self) -> list[tuple[nn.Module, slice]]:
+        """The convolutions that instance normalisation follows, with their style columns."""
+        ends = list(accumulate(self.norm_widths))
+        columns = [slice(end - n, end) for end, n in zip(ends, self.norm_widths, strict=True)]
+        if self._versatile:
+            del columns[1]  # the grain's gate
+        rising = self.narrow, self.up_quarter, self.strokes
+        layers = self.down_quarter, self.down_eighth, *self.block_entries, *rising
+        return list(zip(layers, columns, strict=False))
+
     def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
         half = self.stem(rgb * 2 - 1).relu()
-        scene, grain = norm(self.down_quarter(half)).relu(), self.grain(grain).relu()
+        scene, styled = self.down_quarter(half), norm.rescale if self._local else norm
+        scene = styled(_contrast_normalised(scene) if self._local else scene).relu()
+        grain = self.grain(grain).relu()
         if self._versatile:
             grain = grain * norm.rescale(self.grain_gate(scene)).sigmoid() * 2
         quarter = torch.cat([scene, grain], 1)
-        body = norm(self.down_eighth(quarter)).relu()
+        body = styled(self.down_eighth(quarter)).relu()
         for entry, exit_ in zip(self.block_entries, self.block_exits, strict=True):
-            body = body + exit_(norm(entry(body)).relu())
-        rising = _double_and_join(norm(self.narrow(body)).relu(), quarter)
-        rising = norm(self.strokes(norm(self.up_quarter(rising)).relu())).relu()
+            body = body + exit_(styled(entry(body)).relu())
+        rising = _double_and_join(styled(self.narrow(body)).relu(), quarter)
+        rising = styled(self.strokes(styled(self.up_quarter(rising)).relu())).relu()
         if self._versatile:
             rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
             colours = F.pixel_shuffle(self.head(norm.rescale(rising).relu()).float(), 2)
