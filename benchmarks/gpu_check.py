@@ -71,7 +71,7 @@ def check_engine(name: str, precision: str, quality: str) -> Result:
     forward = list(frames_to_inputs(style, layout, pan(layout, 8)))
     frames, analyse = forward + forward[-2:0:-1], Analyser(layout)
     motions = ((inputs, analyse(inputs["y"][0, 0])) for inputs in cycle(frames))
-    analysed = (inputs | {"grain": m.grain, "flow": m.flow} for inputs, m in motions)
+    analysed = (inputs | {"noise": m.noise, "flow": m.flow} for inputs, m in motions)
     return {
         "made_by": f"{runtime.library} on {runtime.device}",
         "ready_seconds": round(ready_seconds, 1),
@@ -102,7 +102,7 @@ def time_eager(device: torch.device, dtype: torch.dtype) -> Result:
     return {
         "fps_frame_graph": fps(graph, *inputs.values()),
         "fps_generator_alone": fps(
-            graph.network, small, inputs["grain"].to(dtype), inputs["style"]
+            graph.network, small, inputs["noise"].to(dtype), inputs["style"]
         ),
         "fps_johnson": fps(johnson().to(device, dtype), full),
     }

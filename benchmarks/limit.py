@@ -13,16 +13,16 @@ from torch.utils.flop_counter import FlopCounterMode
 from calibration.metrics.timing import measure
 from engines.compile.export import trace_to_onnx
 from engines.compile.precision import to_int8
-from engines.compile.selection import Choice
+from engines.compile.selection import EngineConfig
 from engines.layout import MARGIN, Layout
 from engines.networks import load_network
 from engines.runtimes.openvino_cpu import openvino_core
 from engines.step.ports import Controls
 from engines.styles.catalogue import DEFAULT_STYLE, find_style
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 from streamer.media.writing.encoders import h264_encoder
 from streamer.media.writing.segments import SegmentWriter
-from streamer.painting import Painting, Settings
+from streamer.session import Session, Settings
 
 SAMPLED_FRAMES = 130
 WIDTH, SIDE, LAYERS = 256, 96, 8  # convolutions large enough to keep the CPU's units full
@@ -51,22 +51,23 @@ def generator_gmac(layout: Layout) -> float:
 
 def painted_share(clip: Path) -> float:
     """Of the first frames, those that do not reuse the last one's paint."""
-    with open_film(clip) as film:
-        shape, settings = film.shape, Settings(find_style(DEFAULT_STYLE), Controls(), Choice())
-        painting = Painting(
-            settings, (shape.width, shape.height, shape.pixels), shape.colours.coding
+    with open_video(clip) as video:
+        shape, settings = (
+            video.shape,
+            Settings(find_style(DEFAULT_STYLE), Controls(), EngineConfig()),
         )
-        turns = [painting.analyse(f.planes).motion.turn for f in islice(film, SAMPLED_FRAMES)]
+        session = Session(settings, (shape.width, shape.height, shape.pixels), shape.colours.coding)
+        turns = [session.analyse(f.planes).motion.turn for f in islice(video, SAMPLED_FRAMES)]
     return 1 - fmean(turn.reuses for turn in turns)
 
 
 def codec_seconds(painted: Path) -> float:
     """For a frame, to decode and encode a clip that is painted already, which is the harder."""
     started = time.perf_counter()
-    with open_film(painted) as film:
-        encoder = h264_encoder(*film.shape.even_size)
-        segments = SegmentWriter(painted.with_name(f"limit-{time.time_ns()}"), film.shape, encoder)
-        for frame in film:
+    with open_video(painted) as video:
+        encoder = h264_encoder(*video.shape.even_size)
+        segments = SegmentWriter(painted.with_name(f"limit-{time.time_ns()}"), video.shape, encoder)
+        for frame in video:
             segments.write(frame)
         segments.finish_segment()
     return (time.perf_counter() - started) / segments.frames

@@ -33,7 +33,7 @@ def _measure(style: Style, vectors: Sequence[Tensor], scenes: Scenes) -> list[Ra
     for vector in vectors:
         for _ in range(max(CROPS // len(vectors), MIN_CROPS_PER_STYLE) // 2):
             batch = scenes.draw(2, SIDE)
-            network(batch.photos, batch.grain, vector.to(scenes.device).expand(2, *vector.shape))
+            network(batch.photos, batch.noise, vector.to(scenes.device).expand(2, *vector.shape))
         ranges = {}
         for name, pairs in extremes.items():
             below, above = torch.cat(pairs).relu().quantile(COVERED, 0).double()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from engines.temporal.grain import pixel_positions
+from engines.temporal.noise import pixel_positions
 
 LEAST_SIDE = 32  # the flow's solver needs room for its patches
 ROUND_TRIP_PIXELS, SAME_LEVELS = 1.0, 15

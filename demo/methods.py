@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
-from calibration.optimisation.likenesses import LIKENESSES
+from calibration.optimisation.style_losses import STYLE_LOSSES
 from engines.compile.probe import PHOTOGRAPH
 from streamer.cli.app import app
 
@@ -45,7 +45,7 @@ def main(paintings: Path, photos: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     ImageOps.fit(Image.open(PHOTOGRAPH), (SIDE, SIDE)).save(source := folder / "source.png")
     tiles = {"the photograph": source}
-    for method in LIKENESSES:
+    for method in STYLE_LOSSES:
         tile = folder / f"{method}.png"
         tiles[method] = make(
             tile, "optimize", source, paintings / ONE[0], "--method", method, "-o", tile

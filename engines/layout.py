@@ -59,7 +59,7 @@ class Layout:
         return 2 if self.quality == BEST and shows_more else 1
 
     @property
-    def canvas_size(self) -> Size:
+    def stylized_size(self) -> Size:
         """The size of the finished painting, before it is enlarged to the frame's."""
         rows, columns = (8, 8) if self.quality == BARE else self.working_size
         return rows * self.passes, columns * self.passes

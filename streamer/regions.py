@@ -20,7 +20,7 @@ from engines.styles.learned import CLOTHES, learned_style
 from engines.temporal.analysis import Motion
 from streamer.failures import explained
 from streamer.media.frames import Frame
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 from streamer.media.stills import is_still
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def read_mask(path: Path) -> np.ndarray:
     return _shares(levels * (255 / max(levels.max(), 1)) if len(np.unique(levels)) == 2 else levels)
 
 
-class _MaskFilm:
+class _MaskVideo:
     """Matched to the source by time, which may go back. Its last frame holds."""
 
     def __init__(self, path: Path) -> None:
@@ -57,16 +57,16 @@ class _MaskFilm:
         self._until, self._mask = next(self._masks)
 
     def _read(self, path: Path) -> Iterator[tuple[float, Callable[[], np.ndarray]]]:
-        with explained(f"cannot read {path}"), open_film(path) as film:
-            levels = (0, 255) if film.shape.colours.full_range else (16, 235)
+        with explained(f"cannot read {path}"), open_video(path) as video:
+            levels = (0, 255) if video.shape.colours.full_range else (16, 235)
 
             def shares(frame: Frame) -> np.ndarray:
                 cut_out = frame.alpha is not None and np.ptp(frame.alpha) > 0
                 return _shares(frame.alpha) if cut_out else _shares(frame.planes[0], *levels)  # type: ignore[arg-type]
 
-            for frame in film:
+            for frame in video:
                 # A little early, as two files round the same times differently.
-                ends = (frame.pts + frame.duration) * film.shape.time_base - 0.002
+                ends = (frame.pts + frame.duration) * video.shape.time_base - 0.002
                 yield ends, partial(shares, frame)
 
     def at(self, seconds: float) -> np.ndarray:
@@ -106,9 +106,9 @@ class Region:
         with explained(f"cannot read {self.file}"):
             still = read_mask(self.file) if is_still(self.file) else None
         if still is None:
-            film = _MaskFilm(self.file)
-            _warn_if_stretched(film.at(0), layout)
-            return lambda planes, _, seconds: feathered(film.at(seconds), planes, layout)
+            video = _MaskVideo(self.file)
+            _warn_if_stretched(video.at(0), layout)
+            return lambda planes, _, seconds: feathered(video.at(seconds), planes, layout)
         _warn_if_stretched(still, layout)
         fitted = resized(still, (layout.height, layout.width))
         return lambda planes, *_: feathered(fitted, planes, layout)

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from engines.compile.selection import AUTO, Choice
+from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import UsageError
 from engines.step.ports import DEFAULT_SMOOTHING, Controls
 from engines.styles.catalogue import DEFAULT_STYLE, find_style
-from streamer.painting import Painting, find_settings, start_rgb_painting
+from streamer.session import Session, find_settings, start_rgb_session
 
 
 class Stylizer:
@@ -32,9 +32,9 @@ class Stylizer:
     ) -> None:
         controls = Controls(strength, smoothing, keep_colors)
         self._settings = find_settings(
-            style, controls, Choice(engine, precision, quality, brush), only, background_style
+            style, controls, EngineConfig(engine, precision, quality, brush), only, background_style
         )
-        self._painting: Painting | None = None
+        self._session: Session | None = None
 
     def __call__(self, rgb: np.ndarray, seconds: float = 0) -> np.ndarray:
         """Paint an H×W×3 uint8 frame. A new size starts afresh. `seconds` is for a mask video."""
@@ -42,11 +42,11 @@ class Stylizer:
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
             raise UsageError(f"a frame must be H×W×3 uint8, not {rgb.shape} {rgb.dtype}")
         height, width, _ = rgb.shape
-        painting = self._painting
-        if painting is None or painting.size != (width, height):
-            painting = self._painting = start_rgb_painting(self._settings, width, height)
+        session = self._session
+        if session is None or session.size != (width, height):
+            session = self._session = start_rgb_session(self._settings, width, height)
         planes = [np.ascontiguousarray(rgb)]
-        return painting.paint(planes, painting.analyse(planes, seconds))[0]
+        return session.paint(planes, session.analyse(planes, seconds))[0]
 
     def change(
         self,
@@ -64,19 +64,19 @@ class Stylizer:
         }
         new_style = old.style if style is None else find_style(style)
         self._settings = replace(old, style=new_style, controls=replace(old.controls, **changed))
-        if self._painting and self._settings.engines == old.engines:
-            self._painting.settings = self._settings
+        if self._session and self._settings.engines == old.engines:
+            self._session.settings = self._settings
         else:
-            self._painting = None
+            self._session = None
 
     def reset(self) -> None:
         """Forget the frames so far, as after a seek."""
-        if self._painting:
-            self._painting.forget()
+        if self._session:
+            self._session.forget()
 
     def close(self) -> None:
         """Free the engine."""
-        self._painting = None
+        self._session = None
 
     def __enter__(self) -> Self:
         return self

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 from hypothesis import settings
-from media import need, write_camera_film, write_clip
+from media import need, write_camera_clip, write_clip
 from playwright.sync_api import sync_playwright
 from safetensors.torch import save_file
 
@@ -90,7 +90,7 @@ def own_settings(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     found = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
-    film = write_camera_film(tmp_path_factory.mktemp("camera") / "camera.y4m")
+    film = write_camera_clip(tmp_path_factory.mktemp("camera") / "camera.y4m")
     flags = [
         "--disable-quic",
         "--allow-file-access-from-files",

@@ -96,7 +96,7 @@ def write_clip(
     return path
 
 
-def write_camera_film(path):
+def write_camera_clip(path):
     """What Chromium's fake camera shows: the scene upside down, unlike any other source."""
     with av.open(path, "w") as film:
         stream = film.add_stream("wrapped_avframe", 30, width=WIDTH, height=HEIGHT)

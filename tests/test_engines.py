@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from engines.compile.check import check_stream
 from engines.compile.probe import probe_inputs
-from engines.compile.selection import Choice, start_stream
+from engines.compile.selection import EngineConfig, start_stream
 from engines.errors import EngineError
 from engines.layout import Layout
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
@@ -26,8 +26,8 @@ LAYOUT = Layout(320, 180, "yuv420", reuses=True)
 
 
 def load_engine(style, layout, engine="auto", precision="auto"):
-    choice = Choice(engine, precision, layout.quality, layout.brush)
-    return start_stream(style, (layout.width, layout.height, layout.pixels), choice)[0]
+    config = EngineConfig(engine, precision, layout.quality, layout.brush)
+    return start_stream(style, (layout.width, layout.height, layout.pixels), config)[0]
 
 
 def with_ranges_times(factor, style):
@@ -154,8 +154,8 @@ os.kill(os.getpid(), signal.SIGINT)
 
 
 def test_an_exported_graph_has_no_ports_for_reusing_paint(style, tmp_path):
-    choice, file = Choice("openvino", "fp32", brush=2), tmp_path / "graph.onnx"
-    compile_engine(style, (320, 180, "yuv420"), choice, file, overwrite=False)
+    config, file = EngineConfig("openvino", "fp32", brush=2), tmp_path / "graph.onnx"
+    compile_engine(style, (320, 180, "yuv420"), config, file, overwrite=False)
     shapes = {x.name: x.type.tensor_type.shape.dim for x in onnx.load(file).graph.input}
     assert (shapes["carry"][0].dim_value, shapes["history"][1].dim_value) == (1, 4)
     assert "flow" in shapes

@@ -19,7 +19,7 @@ from engines.pictures.reading import read_picture
 from engines.pictures.style_images import read_style_image
 from engines.pictures.tone import ColourSpace, srgb_signal
 from streamer.media.frames import to_rgb
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 from streamer.media.writing import sound
 from streamer.media.writing.places import names_a_place
 
@@ -196,7 +196,7 @@ def test_a_containers_crop_is_made(tmp_path):
     start, end = content.rindex(b"colr") - 4, content.rindex(b"stts") - 4
     clap = struct.pack(">I4s8I", end - start, b"clap", 200, 1, 100, 1, 20, 1, 0, 1)
     source.write_bytes(content[:start] + clap.ljust(end - start, b"\0") + content[end:])
-    with open_film(source) as film:
+    with open_video(source) as film:
         frames = [to_rgb(frame.planes, film.shape.colours.coding) for frame in film]
     assert gap(frames, np.array(whole)[:, 40:140, 80:280]) < 3
 
@@ -208,7 +208,7 @@ def test_a_rotation_that_changes_is_followed(tmp_path):
     (source := tmp_path / "in.h264").write_bytes(
         b"".join(p.read_bytes() for p in (plain, turned, plain))
     )
-    with open_film(source) as film:
+    with open_video(source) as film:
         frames = np.array([frame.planes[0] for frame in film])
     assert np.array_equal(frames[3:6], frames[:3, ::-1, ::-1])
     assert np.array_equal(frames[6:], frames[:3])
@@ -222,7 +222,7 @@ def test_a_pixel_shape_that_changes_is_followed(tmp_path):
         return write_clip(tmp_path / "a.h264", range(0, 400, 40), prepare=prepare).read_bytes()
 
     (source := tmp_path / "in.h264").write_bytes(piece(Fraction(1)) + piece(Fraction(3, 4)))
-    with open_film(source) as film:
+    with open_video(source) as film:
         first, *_, last = (frame.planes[0] for frame in film)
     assert last[:, :40].max() == 16 < first[:, :40].max()
 
@@ -278,7 +278,7 @@ def write_brick(path, primaries, transfer, signal):
 def test_a_colour_is_the_same_in_any_curve_and_gamut(tmp_path, name, space):
     path = write_brick(tmp_path / name, *CODED_BRICKS[space])
     if name == "in.mkv":
-        with open_film(path) as film:
+        with open_video(path) as film:
             picture = to_rgb(next(iter(film)).planes, film.shape.colours.coding)
             assert (film.shape.colours.primaries, film.shape.colours.transfer) == (1, 1)
     else:

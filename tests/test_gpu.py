@@ -19,7 +19,7 @@ from engines.compile.check import check_stream
 from engines.compile.export import fp16_graph_on_cpu
 from engines.compile.memory import what_would_fit
 from engines.compile.probe import example_inputs
-from engines.compile.selection import Choice, start_stream
+from engines.compile.selection import EngineConfig, start_stream
 from engines.layout import MAX_SIDE, Layout
 from engines.runtimes import nvidia
 from engines.runtimes.cuda import CudaRuntime
@@ -97,7 +97,7 @@ def test_the_graph_for_torch_tensorrt_survives_export_saving_and_loading(style, 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
 def test_the_cuda_engine_on_a_real_card(style):
-    engine, stream = start_stream(style, (1280, 720, "yuv420"), Choice("cuda", "fp16"))
+    engine, stream = start_stream(style, (1280, 720, "yuv420"), EngineConfig("cuda", "fp16"))
     assert check_stream(stream, style, engine.layout, extremes=True) > 40
 
 

@@ -20,7 +20,7 @@ from media import gap, read_frames, scene, write_clip
 from PIL import Image
 
 from engines.colour import YuvCoding
-from engines.compile.selection import Choice
+from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
 from engines.step.ports import Controls
 from engines.styles.catalogue import find_style
@@ -31,17 +31,17 @@ from streamer.live.governor import Governor, ladder
 from streamer.live.inputs import devices, sources
 from streamer.live.look import settings_path
 from streamer.live.outputs import virtual_camera
-from streamer.live.outputs.targets import Outlet, recording
+from streamer.live.outputs.targets import Sink, recording
 from streamer.live.painter import FADE_SECONDS, LivePainter
 from streamer.live.running import make_looks
-from streamer.live.session import Plan, Session
+from streamer.live.session import LiveSession, Plan
 from streamer.live.timing import Cadence, Timeline
 from streamer.live.web import server
-from streamer.painting import Painting, Settings
+from streamer.session import Session, Settings
 from streamer.sizes import parse_size
 from streamer.times import parse_duration, parse_rate
 
-CHOICE = Choice("openvino", brush=2)
+CHOICE = EngineConfig("openvino", brush=2)
 
 
 def planes_in(coding, rgb):
@@ -105,7 +105,7 @@ def test_the_governor_does_not_keep_trying_a_step_that_is_too_slow():
 
 
 def test_the_ladder_gives_up_quality_before_stroke_size():
-    steps = [(step.quality, round(step.brush, 1)) for step in ladder(Choice(quality="best"))]
+    steps = [(step.quality, round(step.brush, 1)) for step in ladder(EngineConfig(quality="best"))]
     assert steps == [("best", 1), ("fast", 1), ("fast", 1.4), ("fast", 2)]
 
 
@@ -124,7 +124,9 @@ def test_styles_cross_fade_from_the_next_frame(style):
 
 @pytest.mark.parametrize("change", ["network", "step"])
 def test_painting_goes_on_while_another_engine_is_built(style, change):
-    painter = LivePainter(Settings(style, Controls(), Choice("openvino", brush=1.4)), (320, 180))
+    painter = LivePainter(
+        Settings(style, Controls(), EngineConfig("openvino", brush=1.4)), (320, 180)
+    )
     planes, first, painted = planes_in(COLOURS.coding, scene()), painter.painting, []
     if change == "step":
         painter._governor.step = 1
@@ -141,9 +143,9 @@ def test_painting_goes_on_while_another_engine_is_built(style, change):
     assert painter.painting.settings.style.network.digest == style.network.digest
 
 
-def run_session(source, destinations, tmp_path, seconds=1.0, look=None, choice=CHOICE, **options):
-    session = Session(
-        Plan(str(source), destinations, choice, tmp_path, **options),
+def run_session(source, destinations, tmp_path, seconds=1.0, look=None, config=CHOICE, **options):
+    session = LiveSession(
+        Plan(str(source), destinations, config, tmp_path, **options),
         make_looks(None, None, None, look or {}),
     )
     session.start()
@@ -155,11 +157,11 @@ def run_session(source, destinations, tmp_path, seconds=1.0, look=None, choice=C
 def test_if_painting_fails_every_output_gets_the_card_and_never_the_camera(
     clip, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(Painting, "paint", lambda *_: 1 / 0)
+    monkeypatch.setattr(Session, "paint", lambda *_: 1 / 0)
     monkeypatch.setattr(LivePainter, "_build", lambda *_: None)
     seen = []
     spy = SimpleNamespace(write=seen.append, close=lambda: None)
-    session = run_session(clip, [Outlet("spy", lambda _: spy)], tmp_path)
+    session = run_session(clip, [Sink("spy", lambda _: spy)], tmp_path)
     pictures = [session.latest, session.feed.pictures.take() or session.latest]
     pictures += [item for item in seen if isinstance(item, Picture)]
     assert len(pictures) > 10
@@ -177,7 +179,7 @@ def test_if_painting_fails_every_output_gets_the_card_and_never_the_camera(
 )
 def test_the_output_takes_the_sources_shape_and_colours(tmp_path, stored, size, shown):
     source = write_clip(tmp_path / "in.mp4", [0], size=stored, full_range=True)
-    options = {"size": size and parse_size(size), "choice": Choice("torch", brush=2)}
+    options = {"size": size and parse_size(size), "config": EngineConfig("torch", brush=2)}
     run_session(
         source, [recording(tmp_path / "out.mkv")], tmp_path, look={"strength": 0}, **options
     )
@@ -194,7 +196,7 @@ def test_a_file_that_holds_a_frame_is_not_taken_for_lost(tmp_path, name):
         pillow_heif.from_pillow(Image.fromarray(scene())).save(tmp_path / name)
     seen = []
     spy = SimpleNamespace(write=seen.append, close=lambda: None)
-    run_session(tmp_path / name, [Outlet("spy", lambda _: spy)], tmp_path, 1.5)
+    run_session(tmp_path / name, [Sink("spy", lambda _: spy)], tmp_path, 1.5)
     assert len(seen) > 15
     assert all(np.ptp(picture.planes[0]) for picture in seen)
 
@@ -298,8 +300,8 @@ def test_the_loopback_camera_gets_raw_frames_in_a_webcams_colours(tmp_path, monk
 
 
 def test_a_mask_video_begins_again_when_the_source_loops(clip, monkeypatch, tmp_path):
-    times, analyse = [], Painting.analyse
-    monkeypatch.setattr(Painting, "analyse", lambda *a: times.append(a[2]) or analyse(*a))
+    times, analyse = [], Session.analyse
+    monkeypatch.setattr(Session, "analyse", lambda *a: times.append(a[2]) or analyse(*a))
     run_session(clip, [], tmp_path, 1.5)
     assert max(times) < 0.48  # the clip's length
     assert np.count_nonzero(np.diff(times) < 0) >= 2

@@ -18,7 +18,7 @@ import pytest
 from live_session import LIGHT, live
 from media import gap, need, read_frames, run_streamer, scene, write_clip
 
-from engines.compile.selection import Choice
+from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
 from engines.step.ports import Controls
 from engines.styles.catalogue import find_style
@@ -30,8 +30,8 @@ from streamer.live.outputs.muxer import Encoding
 from streamer.live.outputs.targets import parse_target
 from streamer.live.painter import LivePainter
 from streamer.live.running import make_looks
-from streamer.painting import Settings
 from streamer.regions import Region
+from streamer.session import Settings
 from streamer.storage.inputs import Inputs
 
 
@@ -155,7 +155,7 @@ def test_while_an_engine_is_built_no_more_shows_than_is_stated(style, monkeypatc
     monkeypatch.setattr(LivePainter, "_build", lambda *_: None)  # it never arrives
     person = {
         "controls": Controls(),
-        "choice": Choice("openvino", brush=2),
+        "config": EngineConfig("openvino", brush=2),
         "region": Region("person"),
     }
     painter, room = LivePainter(Settings(style, **person), (320, 180)), np.s_[5:40, 250:315]

@@ -9,8 +9,8 @@ from media import HEIGHT, WIDTH, gap, scene
 from engines.layout import MAX_SIDE, Layout
 from engines.runtimes.reference import EagerStream
 from engines.temporal.analysis import Analyser
-from engines.temporal.grain import MovingGrain, make_grain
-from engines.temporal.reuse import LONGEST_RUN, TOLERATED_SURPRISE, Runs
+from engines.temporal.keyframes import LONGEST_RUN, TOLERATED_SURPRISE, Runs
+from engines.temporal.noise import AdvectedNoise, make_noise
 from streamer import Stylizer
 
 
@@ -34,23 +34,23 @@ def test_a_fade_from_black_is_no_cut():
 def test_a_noisy_wall_does_not_swim():
     frames = np.random.default_rng(0).normal(128, 1, (10, HEIGHT, WIDTH)).astype(np.uint8)
     first, *_, last = analyse(*frames)
-    assert np.abs(last.grain - first.grain).mean() < 0.05
+    assert np.abs(last.noise - first.noise).mean() < 0.05
 
 
 @pytest.mark.parametrize("speed", [0.03, 0.3, 0.5, 2.2])
-def test_grain_outlasts_a_long_pan(speed):
-    grain, flow = MovingGrain(48, 48), np.full((48, 48, 2), speed, np.float32)
-    spreads = [grain.move(flow).std() for _ in range(2000)]
+def test_noise_outlasts_a_long_pan(speed):
+    noise, flow = AdvectedNoise(48, 48), np.full((48, 48, 2), speed, np.float32)
+    spreads = [noise.move(flow).std() for _ in range(2000)]
     assert 0.7 < np.mean(spreads[1500:]) < 1.3
 
 
 @given(seed=st.integers(0, 999), wildness=st.floats(0, 30))
-def test_grain_stays_sound_under_any_flow(seed, wildness):
-    random, grain = np.random.default_rng(seed), MovingGrain(40, 40)
+def test_noise_stays_sound_under_any_flow(seed, wildness):
+    random, noise = np.random.default_rng(seed), AdvectedNoise(40, 40)
     for _ in range(10):
         flow = random.normal(0, wildness, (40, 40, 2)).astype(np.float32)
         flow[20:] = 0  # where a running sum can round to below zero
-        assert 0.5 < grain.move(flow).std() < 1.5
+        assert 0.5 < noise.move(flow).std() < 1.5
 
 
 @given(width=st.integers(1, MAX_SIDE), height=st.integers(1, MAX_SIDE))
@@ -95,11 +95,11 @@ def painted_anew(frames, **options):
 # Each frame of a run moves the paint once more, which softens it, so a longer run strays further.
 @pytest.mark.parametrize(("run", "share"), [(2, 1 / 3), (LONGEST_RUN, 1 / 2)])
 def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch, run, share):
-    monkeypatch.setattr("engines.temporal.reuse.LONGEST_RUN", run)
+    monkeypatch.setattr("engines.temporal.keyframes.LONGEST_RUN", run)
     frames = [scene(0, 338, 180)[:, shift : shift + 320] for shift in range(0, 18, 2)]
     ran, reusing = painted_anew(frames)
     assert ran == [True, *(number % run == 0 for number in range(8))]
-    monkeypatch.setattr("streamer.painting.REUSING_SMOOTHING", 2)
+    monkeypatch.setattr("streamer.session.REUSING_SMOOTHING", 2)
     anew, unsmoothed = painted_anew(frames)[1], painted_anew(frames, smoothing=0)[1]
     assert gap(reusing, anew) < gap(unsmoothed, anew) * share
 
@@ -107,8 +107,8 @@ def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch, run, share):
 def test_a_coat_of_paint_comes_in_even_steps():
     stylizer = Stylizer(engine="torch", brush=2)
     painted = [stylizer(scene())]
-    # Other grain asks for other strokes, on a picture that has not changed.
-    stylizer._painting.analyser._grain.settle(1, make_grain(48, 84, np.random.default_rng(1)))
+    # Other noise asks for other strokes, on a picture that has not changed.
+    stylizer._session.analyser._noise.settle(1, make_noise(48, 84, np.random.default_rng(1)))
     painted += [stylizer(scene()) for _ in range(LONGEST_RUN)]
     steps = [gap(*pair) for pair in pairwise(painted)]
     assert 1 < max(steps) < 1.2 * min(steps)

@@ -10,7 +10,7 @@ from media import call_streamer, gap, read_rgb, read_sound, read_times, save, sc
 from PIL import Image
 
 from calibration.losses.perceptual import feature_loss, laplacian
-from calibration.optimisation import likenesses
+from calibration.optimisation import style_losses
 from calibration.optimisation.canvas import Canvas, Source
 from calibration.optimisation.plan import Plan
 from calibration.pretrained.vgg import Vgg, random_vgg_weights
@@ -53,14 +53,15 @@ def tensor(picture):
 
 
 @pytest.mark.parametrize(
-    ("method", "optimiser"), [*((name, None) for name in likenesses.LIKENESSES), ("gatys", "adam")]
+    ("method", "optimiser"),
+    [*((name, None) for name in style_losses.STYLE_LOSSES), ("gatys", "adam")],
 )
 def test_each_loss_brings_the_picture_towards_the_painting(method, optimiser):
     theirs, before, after = (
         VGG(tensor(x), "relu3_1")["relu3_1"]
         for x in (RED, SMALL, optimised(method=method, optimiser=optimiser))
     )
-    assert likenesses.Gram(theirs, before)(after) < (0.9 if method == "cnnmrf" else 0.7)
+    assert style_losses.Gram(theirs, before)(after) < (0.9 if method == "cnnmrf" else 0.7)
 
 
 def discrepancy(kernel, x, y):
@@ -68,17 +69,17 @@ def discrepancy(kernel, x, y):
 
 
 @pytest.mark.parametrize(
-    "kind", [likenesses.LinearMmd, likenesses.PolynomialMmd, likenesses.GaussianMmd]
+    "kind", [style_losses.LinearMmd, style_losses.PolynomialMmd, style_losses.GaussianMmd]
 )
 def test_the_mmd_losses_are_their_kernels_discrepancies(kind):
     painting, picture = torch.rand(1, 8, 12, 12), torch.rand(1, 8, 10, 10) * 2
     loss, (x, y) = kind(painting, picture), (t[0].flatten(1).T for t in (painting, picture))
     distance = float((loss.summary(x) - loss.summary(y)).square().sum())
-    if kind is likenesses.GaussianMmd:
+    if kind is style_losses.GaussianMmd:
         exact = discrepancy(lambda a, b: (-torch.cdist(a, b).square() / loss.width).exp(), x, y)
-        assert distance / likenesses.WAVES == pytest.approx(exact, rel=0.1)
+        assert distance / style_losses.WAVES == pytest.approx(exact, rel=0.1)
     else:
-        polynomial = kind is likenesses.PolynomialMmd
+        polynomial = kind is style_losses.PolynomialMmd
         exact = discrepancy(
             lambda a, b: (a @ b.T + loss.offset) ** 2 if polynomial else a @ b.T, x, y
         )
@@ -128,7 +129,8 @@ def test_ctrl_c_keeps_the_picture_so_far(files, monkeypatch, capsys, tmp_path):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Canvas, "paint", interrupted)
-    assert call_streamer("optimize", "in.png", "blue.png", "-o", "out.png") == 130
+    with pytest.raises(SystemExit, match="130"):
+        call_streamer("optimize", "in.png", "blue.png", "-o", "out.png")
     assert "out.partial.png" in capsys.readouterr().err
     assert np.asarray(Image.open("out.partial.png")).mean((0, 1)).argmax() == 2
     assert not (tmp_path / "out.png").exists()

@@ -14,7 +14,7 @@ from media import COMMAND, gap, read_frames, read_rgb, read_times, run_streamer,
 from PIL import ExifTags, Image, ImageSequence
 
 import streamer
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 from streamer.media.writing import segments
 from streamer.media.writing.labels import later_timecode
 
@@ -276,7 +276,7 @@ def test_interlaced_video_loses_its_combs(tmp_path):
             woven[1::2] = scene(16 * number + 8, 320, 176)[1::2]
             film.mux(stream.encode(av.VideoFrame.from_ndarray(woven)))
         film.mux(stream.encode(None))
-    with open_film(source) as film:
+    with open_video(source) as film:
         ours = [frame.planes[0] for frame in film]
     theirs = [frame.to_ndarray(format="gray") for frame in read_frames(source)]
     combs = [gap(frames[2][::2], frames[2][1::2]) for frames in (ours, theirs)]
@@ -307,7 +307,7 @@ def test_hdr_greys_are_where_the_standard_puts_them(tmp_path, transfer, grey, wh
         for plane, levels in zip(frame.planes, (64 + 876 * signals, 512, 512), strict=True):
             np.frombuffer(plane, np.uint16).reshape(plane.height, -1)[:, : plane.width] = levels
         film.mux(stream.encode(frame) + stream.encode(None))
-    with open_film(source) as film:
+    with open_video(source) as film:
         luma, *chroma = next(iter(film)).planes
     black, grey, white, bright, brighter = (luma[8, 32::64] - 16.0) / 219
     assert (black, grey) == (0, pytest.approx((26 / 203) ** (1 / 2.4), abs=0.02))

@@ -12,8 +12,8 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import save_file
 
-from calibration.losses.critics import MarkovianCritic, PatchGan
-from calibration.losses.steadiness import lattice_loss
+from calibration.losses.discriminators import MarkovianDiscriminator, PatchGan
+from calibration.losses.temporal import lattice_loss
 from calibration.methods.cin import Cin
 from calibration.methods.cyclegan import ReplayBuffer
 from calibration.pretrained import vgg
@@ -226,7 +226,9 @@ def test_the_discriminators_judge_patches_of_their_stated_size():
         *(x for x in patchgan.layers if not isinstance(x, InstanceNorm))
     )
     assert seen_side(patchgan, 3, 160) == 70
-    assert [seen_side(MarkovianCritic(torch.ones(1, 4, 1, 1), n), 4, 30) for n in (3, 8)] == [3, 8]
+    assert [
+        seen_side(MarkovianDiscriminator(torch.ones(1, 4, 1, 1), n), 4, 30) for n in (3, 8)
+    ] == [3, 8]
 
 
 def test_the_replay_buffer_shows_old_fakes_half_the_time_and_each_once():

@@ -11,16 +11,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import scene
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.methods import method_named
-from calibration.methods.published.critics import Statistical, feature_statistics
 from calibration.methods.published.cut import contrastive_loss
+from calibration.methods.published.discriminators import Statistical, feature_statistics
 from calibration.pretrained.vgg import Vgg, random_vgg_weights
 from calibration.training.own_style import own_materials
 from calibration.training.trainer import Trainer
 from engines.architectures import TORCH_ONLY
 from engines.compile.check import check_stream
-from engines.compile.selection import Choice, start_stream
+from engines.compile.selection import EngineConfig, start_stream
 from engines.errors import EngineError
 from engines.layout import BARE, Layout
 from engines.networks import load_network, make_generator, stored_network
@@ -83,10 +83,10 @@ def features(channels=6, side=12, seed=0):
     return transforms.mixed(torch.randn(1, channels, side, side, generator=random), mixing) + seed
 
 
-def painted(network, rgb, vector=None, grain=None):
+def painted(network, rgb, vector=None, noise=None):
     vector = network.neutral_style()[None] if vector is None else vector
     return network(
-        rgb, grain_for(rgb) if grain is None else grain, vector.expand(len(rgb), -1, -1)
+        rgb, noise_for(rgb) if noise is None else noise, vector.expand(len(rgb), -1, -1)
     )[0]
 
 
@@ -116,10 +116,10 @@ def test_it_learns_and_its_file_runs_on_each_engine_that_it_can(method, tmp_path
 def test_a_method_that_cannot_be_exported_says_so_and_runs_on_torch(caplog):
     network = make_generator("wct", {"levels": 1})
     style = Style("", "", "", stored_network("wct", network), network.encode(pictures())[0].numpy())
-    assert start_stream(style, (64, 64, "rgb"), Choice())[0].name == "torch"
+    assert start_stream(style, (64, 64, "rgb"), EngineConfig())[0].name == "torch"
     assert "wct cannot be exported" in caplog.text
     with pytest.raises(EngineError, match="only on torch"):
-        start_stream(style, (64, 64, "rgb"), Choice("openvino"))
+        start_stream(style, (64, 64, "rgb"), EngineConfig("openvino"))
 
 
 def test_the_real_time_path_imports_none_of_them():
@@ -161,13 +161,13 @@ def test_texture_networks_use_noise_and_only_batch_norm_mixes_pictures(batch_nor
         make_generator("texture-net", {"scales": 3, "batch_norm": batch_norm}),
         pictures(2),
     )
-    grain = grain_for(rgb)
+    noise = noise_for(rgb)
     together, alone = (
-        painted(network, rgb, grain=grain)[:1],
-        painted(network, rgb[:1], grain=grain[:1]),
+        painted(network, rgb, noise=noise)[:1],
+        painted(network, rgb[:1], noise=noise[:1]),
     )
     assert torch.allclose(together, alone, atol=1e-4) != batch_norm
-    assert not torch.allclose(alone, painted(network, rgb[:1], grain=grain[1:]), atol=1e-3)
+    assert not torch.allclose(alone, painted(network, rgb[:1], noise=noise[1:]), atol=1e-3)
 
 
 def test_cin_styles_are_only_gains_and_biases():
@@ -194,11 +194,11 @@ def test_msg_net_knows_a_painting_only_by_its_gram_matrix():
 
 def test_diversified_synthesis_selects_by_one_hot_noise():
     network, rgb = make_generator("diversified", TINY), pictures()
-    one, other, grain = network.selecting(0)[None], network.selecting(20)[None], grain_for(rgb)
+    one, other, noise = network.selecting(0)[None], network.selecting(20)[None], noise_for(rgb)
     assert (one != other).sum() == 2
-    first = painted(network, rgb, one, grain)
-    assert not torch.allclose(first, painted(network, rgb, other, grain), atol=1e-4)
-    assert not torch.allclose(first, painted(network, rgb, one, -grain), atol=1e-4)
+    first = painted(network, rgb, one, noise)
+    assert not torch.allclose(first, painted(network, rgb, other, noise), atol=1e-4)
+    assert not torch.allclose(first, painted(network, rgb, one, -noise), atol=1e-4)
 
 
 @given(st.integers(0, 999))

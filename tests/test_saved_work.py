@@ -30,7 +30,7 @@ from PIL import Image, PngImagePlugin
 
 import streamer
 from engines.styles.file import write_styles
-from engines.temporal.grain import MovingGrain
+from engines.temporal.noise import AdvectedNoise
 from streamer.media.writing import encoders
 
 QUICK = {"brush": 2, "crf": 0}
@@ -165,11 +165,11 @@ def test_an_input_that_is_replaced_meanwhile_is_not_mixed_in(clip, tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
-def test_the_grain_does_not_hang_on_rounding():
+def test_the_noise_does_not_hang_on_rounding():
     flow = np.random.default_rng(0).normal(0, 0.4, (40, 40, 2)).astype(np.float32)
-    grains = MovingGrain(40, 40), MovingGrain(40, 40)
+    noises = AdvectedNoise(40, 40), AdvectedNoise(40, 40)
     for _ in range(20):
-        moved = grains[0].move(flow), grains[1].move(np.nextafter(flow, 9, dtype=np.float32))
+        moved = noises[0].move(flow), noises[1].move(np.nextafter(flow, 9, dtype=np.float32))
     assert gap(*moved) < 0.01
 
 

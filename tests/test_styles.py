@@ -138,7 +138,7 @@ def test_a_larger_brush_is_bolder_and_best_quality_adds_finer_marks_to_the_same_
 def test_any_brush_gives_a_size_that_the_generator_can_paint(brush, width, height):
     layout = Layout(width, height, "rgb", nearest_brush(brush), "best")
     assert layout.brush == pytest.approx(brush, rel=0.1)
-    assert all(side % 8 == 0 for side in (*layout.working_size, *layout.canvas_size))
+    assert all(side % 8 == 0 for side in (*layout.working_size, *layout.stylized_size))
 
 
 @pytest.mark.parametrize("bad", [{"brush": 0}, {"brush": float("nan")}, {"quality": "good"}])

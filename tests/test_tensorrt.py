@@ -16,7 +16,7 @@ from vendor_signatures import PYCUDA_FILE, read_pycuda
 
 import streamer
 from engines.compile.probe import example_inputs, frames_to_inputs, pan
-from engines.compile.selection import Choice, start_stream
+from engines.compile.selection import EngineConfig, start_stream
 from engines.errors import EngineError
 from engines.layout import BARE, Layout
 from engines.networks import make_generator, stored_network
@@ -37,7 +37,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Use :DeprecationWarning")  # its
 
 FRAME = 320, 180, "yuv420"
 LAYOUT = Layout(*FRAME, brush=2)
-CHOICE = Choice("tensorrt", "fp16", "fast", brush=2)
+CHOICE = EngineConfig("tensorrt", "fp16", "fast", brush=2)
 NETWORKS = list(
     {style.network.architecture: style for style in built_in_styles().values()}.values()
 )
@@ -137,7 +137,7 @@ def test_compile_works_without_a_card_and_writes_onnx(tmp_path, empty_cache):
 @pytest.mark.parametrize("engine", ["tensorrt", "torch-tensorrt", "cuda"])
 def test_without_a_card_a_named_engine_says_so(style, engine):
     with pytest.raises(EngineError, match=f"^{engine}: no NVIDIA GPU"):
-        start_stream(style, FRAME, Choice(engine))
+        start_stream(style, FRAME, EngineConfig(engine))
 
 
 def test_the_runner_overlaps_frames_and_paints_as_the_reference_does(style, gpu):

@@ -11,7 +11,7 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from calibration.losses.legibility import complexion_loss, structure_losses, subject_loss
+from calibration.losses.content import complexion_loss, structure_losses, subject_loss
 from calibration.losses.texture import TextureLoss, palette_loss
 from calibration.methods.method import Materials
 from calibration.pretrained.dino import POSITIONS, Dino

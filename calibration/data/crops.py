@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from engines.temporal.grain import GRAIN_CELL, make_grain
+from engines.temporal.noise import NOISE_CELL, make_noise
 from engines.tensors import to_batch
 
-GRAIN_SHEET_CELLS = 640
+NOISE_SHEET_CELLS = 640
 
 
 def window(batch: Tensor, top: int, left: int, side: int) -> Tensor:
@@ -103,18 +103,18 @@ class Tiles:
 
 
 @cache
-def _grain_sheet(device: torch.device) -> Tensor:
-    grain = make_grain(GRAIN_SHEET_CELLS, GRAIN_SHEET_CELLS, np.random.default_rng(2))
-    return torch.tensor(grain, device=device)
+def _noise_sheet(device: torch.device) -> Tensor:
+    noise = make_noise(NOISE_SHEET_CELLS, NOISE_SHEET_CELLS, np.random.default_rng(2))
+    return torch.tensor(noise, device=device)
 
 
-def grain_for(photos: Tensor) -> Tensor:
-    """Windows of one large sheet, which is far quicker than making new grain."""
+def noise_for(photos: Tensor) -> Tensor:
+    """Windows of one large sheet, which is far quicker than making new noise."""
     device, count = photos.device, len(photos)
     rows, columns = (
-        torch.randint(GRAIN_SHEET_CELLS, (count, 1), device=device)
-        + torch.arange(side // GRAIN_CELL, device=device)
+        torch.randint(NOISE_SHEET_CELLS, (count, 1), device=device)
+        + torch.arange(side // NOISE_CELL, device=device)
         for side in photos.shape[2:]
     )
-    cells = rows[:, :, None] % GRAIN_SHEET_CELLS, columns[:, None] % GRAIN_SHEET_CELLS
-    return _grain_sheet(device)[cells].permute(0, 3, 1, 2) * uniform(-1, 1, photos, 4).sign()
+    cells = rows[:, :, None] % NOISE_SHEET_CELLS, columns[:, None] % NOISE_SHEET_CELLS
+    return _noise_sheet(device)[cells].permute(0, 3, 1, 2) * uniform(-1, 1, photos, 4).sign()

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import Tiles, grain_for, sometimes, squares, uniform
+from calibration.data.crops import Tiles, noise_for, sometimes, squares, uniform
 from calibration.data.reading import PHOTO_SHORT_SIDE
 from calibration.data.regions import find_detail, find_skin, near_detail
 from engines.networks.segmenter import SIDE, Segmenter, load_segmenter
@@ -29,7 +29,7 @@ PORTRAIT_SKIN = 0.012  # the share of a photograph that makes it a portrait, if 
 @dataclass(frozen=True)
 class Batch:
     photos: Tensor
-    grain: Tensor
+    noise: Tensor
     people: Tensor  # a mask; elsewhere, what has the colour of skin is wood, food or a wall
 
 
@@ -94,4 +94,4 @@ class Scenes:
             portraits = sometimes(MOVED_SITTER_CHANCE, moved, sitters)
             scenes = sometimes(PORTRAIT_CHANCE, portraits, scenes)
         photos = _exposed(scenes[:, :3]).contiguous(memory_format=torch.channels_last)
-        return Batch(photos, grain_for(photos), scenes[:, 3:])
+        return Batch(photos, noise_for(photos), scenes[:, 3:])

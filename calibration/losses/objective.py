@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from calibration.data.crops import window
 from calibration.data.regions import find_detail, find_skin, shaded
 from calibration.data.scenes import Batch
-from calibration.losses.legibility import (
+from calibration.losses.content import (
     blotch_loss,
     complexion_loss,
     content_loss,
@@ -15,12 +15,12 @@ from calibration.losses.legibility import (
     subject_loss,
     tone_correlation,
 )
-from calibration.losses.steadiness import Paint, Repainting, lattice_loss
+from calibration.losses.temporal import Paint, Repainting, lattice_loss
 from calibration.pretrained.dino import Dino
 from calibration.pretrained.vgg import Vgg
 from calibration.recipe import Recipe, StyleRecipe
 from engines.layout import MARGIN
-from engines.temporal.grain import BILLOW_CHANNEL, FACET_CHANNEL
+from engines.temporal.noise import BILLOW_CHANNEL, FACET_CHANNEL
 
 Losses = dict[str, Tensor]
 Lesson = tuple[Losses, Tensor]  # the generator's unweighted losses, and the critics' own loss
@@ -28,7 +28,7 @@ Features = dict[str, Tensor]
 
 JITTER = 8
 TONE_TARGET = 0.85  # much closer to the source is a tinted photograph
-SKIN_ANCHOR = 12  # times that of detail: marks from the grain look like scars on a face
+SKIN_ANCHOR = 12  # times that of detail: marks from the noise look like scars on a face
 CONTENT_LAYER, LAST_FAR_LAYER = "relu3_1", "relu4_1"
 WEIGHTS = {
     "palette": 2.0,
@@ -73,12 +73,14 @@ class PainterObjective(nn.Module):
         """Half size gives the shapes at a quarter of the cost."""
         return self._vgg(F.avg_pool2d(pictures, 2), last)
 
-    def _likeness(
+    def _style_loss(
         self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
     ) -> Lesson:
         raise NotImplementedError
 
-    def _legibility(self, painted: Tensor, far: Features, source: Tensor, skin: Tensor) -> Losses:
+    def _content_losses(
+        self, painted: Tensor, far: Features, source: Tensor, skin: Tensor
+    ) -> Losses:
         seen = self._far_features(source, CONTENT_LAYER)[CONTENT_LAYER]
         structure, face = structure_losses(painted, source, skin)
         correlation = tone_correlation(painted, source)
@@ -106,10 +108,10 @@ class PainterObjective(nn.Module):
         `taught` is the batch as a teacher paints it, which is then followed instead of the source.
         `whole` is the batch painted, if the caller has done that already.
         """
-        photos, grain = batch.photos, batch.grain
-        whole, detail = paint(photos, grain) if whole is None else whole, find_detail(photos)
+        photos, noise = batch.photos, batch.noise
+        whole, detail = paint(photos, noise) if whole is None else whole, find_detail(photos)
         skin = find_skin(photos) * F.avg_pool2d(batch.people, 2)
-        facets, billows = grain[:, FACET_CHANNEL, None], grain[:, BILLOW_CHANNEL, None]
+        facets, billows = noise[:, FACET_CHANNEL, None], noise[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
         spared = detail.square().maximum(2 * skin)
         wanted = shaded(photos, shading, spared) if taught is None else taught
@@ -120,8 +122,8 @@ class PainterObjective(nn.Module):
             self._far_features(painted),
             window(skin, top // 2, left // 2, self._side // 2),
         )
-        losses, own = self._likeness(painted, far, paintings, random)
-        losses |= self._legibility(painted, far, source, seen_skin)
+        losses, own = self._style_loss(painted, far, paintings, random)
+        losses |= self._content_losses(painted, far, source, seen_skin)
         if self._dino:
             unshaded = window(photos, top, left, self._side)
             losses["subject"] = subject_loss(painted, unshaded, self._dino)
@@ -133,7 +135,7 @@ class PainterObjective(nn.Module):
         some = slice(None, None, self._recipe.group)
         again = Repainting(paint, photos[some], whole[some], random)
         if random.random() < 0.5:
-            losses["steadiness"] = 2 * again.steadiness_loss(grain[some])
+            losses["steadiness"] = 2 * again.steadiness_loss(noise[some])
         else:
             losses["anchor"] = 2 * again.anchor_loss((detail + SKIN_ANCHOR * skin)[some])
         return losses, own

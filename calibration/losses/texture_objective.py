@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from calibration.data.crops import painting_crops, random_window
 from calibration.losses import objective
-from calibration.losses.critics import StrokeCritic
+from calibration.losses.discriminators import StrokeDiscriminator
 from calibration.losses.objective import Features, Lesson, Losses, PainterObjective
 from calibration.losses.texture import MotifLoss, TextureLoss, palette_loss
 from calibration.pretrained.dino import Dino
@@ -43,7 +43,9 @@ class TextureObjective(PainterObjective):
             {name: TextureLoss(features[name]) for name in SHAPE_LAYERS + MARK_LAYERS}
         )
         self.motifs = nn.ModuleDict({name: MotifLoss(features[name]) for name in MOTIF_LAYERS})
-        self.critic = StrokeCritic(features[DESCRIBING_LAYER].shape[1] if any_painting else 0)
+        self.critic = StrokeDiscriminator(
+            features[DESCRIBING_LAYER].shape[1] if any_painting else 0
+        )
 
     def _features(self, batch: Tensor, far: Features, random: np.random.Generator) -> Features:
         close_up = random_window(batch, min(self._recipe.close_up, self._side), random)
@@ -62,7 +64,7 @@ class TextureObjective(PainterObjective):
             "motif": torch.stack(list(motifs.values())).mean(),
         }
 
-    def _likeness(
+    def _style_loss(
         self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
     ) -> Lesson:
         groups, judged = self._recipe.groups, random_window(painted, self._side * 2 // 3, random)

@@ -5,11 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import grain_for, window
+from calibration.data.crops import noise_for, window
 from calibration.data.scenes import Batch
-from calibration.losses.critics import PatchGan
+from calibration.losses.discriminators import PatchGan
 from calibration.losses.objective import Lesson, judged_corner, judged_side
-from calibration.losses.steadiness import Paint
+from calibration.losses.temporal import Paint
 from calibration.losses.texture_objective import TARGET_CROPS, WEIGHTS, TextureObjective
 from calibration.methods.method import Materials, Method, Student
 from calibration.methods.published.guides import GUIDES
@@ -55,7 +55,7 @@ class PaperCycleGan(Unpaired):
 
     def _batch(self) -> Batch:
         photos = self.materials.plain_photos(self._spans(self.recipe.crop))
-        return Batch(photos, grain_for(photos), torch.zeros_like(photos[:, :1]))
+        return Batch(photos, noise_for(photos), torch.zeros_like(photos[:, :1]))
 
     def _judged(self, random: np.random.Generator) -> tuple[int, int, int]:
         """The top, the left and the side of what the critics see."""
@@ -70,11 +70,11 @@ class PaperCycleGan(Unpaired):
         batch = self._batch()
         paint, unpaint = self.student.painter(style.name), self._back.painter("photo")
         photos, paintings = batch.photos, self._paintings(self.recipe.batch, self.recipe.crop)
-        both, grain = torch.cat([photos, paintings]), torch.cat([batch.grain, grain_for(paintings)])
-        painted, same_paintings = paint(both, grain).chunk(2)
-        same_photos, unpainted = unpaint(both, grain).chunk(2)
-        photo_grain, painting_grain = grain.chunk(2)
-        cycled = torch.cat([unpaint(painted, photo_grain), paint(unpainted, painting_grain)])
+        both, noise = torch.cat([photos, paintings]), torch.cat([batch.noise, noise_for(paintings)])
+        painted, same_paintings = paint(both, noise).chunk(2)
+        same_photos, unpainted = unpaint(both, noise).chunk(2)
+        photo_noise, painting_noise = noise.chunk(2)
+        cycled = torch.cat([unpaint(painted, photo_noise), paint(unpainted, painting_noise)])
 
         losses, own = self._more(paint, batch, painted, random)
         losses["cycle"] = 2 * F.l1_loss(cycled, both)
@@ -106,10 +106,10 @@ class CycleGan(PaperCycleGan):
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
         samples = self._paintings(2 * TARGET_CROPS, judged_side(self.recipe))
-        self._likeness = TextureObjective(
+        self._style_loss = TextureObjective(
             self.recipe, self.recipe.styles[0], materials.vgg, materials.dino, samples
         )
-        self.objectives["likeness"] = self._likeness
+        self.objectives["likeness"] = self._style_loss
 
     def _batch(self) -> Batch:
         return self.materials.batch()
@@ -121,4 +121,4 @@ class CycleGan(PaperCycleGan):
         self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
     ) -> Lesson:
         side_by_side = torch.cat(self._paintings(4, self.recipe.crop).unbind(), 2)[None]
-        return self._likeness(paint, batch, side_by_side, random, whole=painted)
+        return self._style_loss(paint, batch, side_by_side, random, whole=painted)

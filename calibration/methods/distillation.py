@@ -42,7 +42,7 @@ class Distillation(Method):
         )
 
     def _taught(self, batch: Batch) -> Tensor:
-        return self._teach(batch.photos, batch.grain)
+        return self._teach(batch.photos, batch.noise)
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         taught = self._taught(batch := self.materials.batch())

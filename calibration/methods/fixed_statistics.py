@@ -26,11 +26,11 @@ def with_fixed_statistics(
         seen.clear()
         with layer.register_forward_hook(lambda _, __, features: seen.append(features)):
             for vector in vectors:
-                local(batch.photos, batch.grain, vector.expand(CROPS_PER_STYLE, -1, -1))
+                local(batch.photos, batch.noise, vector.expand(CROPS_PER_STYLE, -1, -1))
         variances, means = torch.var_mean(torch.stack(seen), (1, 3, 4))
         deviations = (variances + painter.variance_floor).sqrt()
         mean, deviation = means.mean(0), deviations.mean(0)
-        layer.weight /= deviation[:, None, None, None]
+        layer.get_parameter("weight").div_(deviation[:, None, None, None])
         layer.get_parameter("bias").sub_(mean).div_(deviation)
         gains, biases = vectors[:, :, columns].unbind(1)
         biases -= gains * (means - mean) / deviations

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson
 from calibration.losses.perceptual import kl_loss, sampled
@@ -46,9 +46,9 @@ class GarmentVae(AnyStyleMethod):
             [self._seen[n] for n in random.integers(len(self._seen), size=CODES_EACH_STEP)]
         )
         posterior = network.posterior(wanted)
-        vectors, grain = network.vectors(sampled(*posterior)), grain_for(photos)
+        vectors, noise = network.vectors(sampled(*posterior)), noise_for(photos)
         ours, theirs = (
-            painter(network, v[: len(photos)])(photos, grain) for v in (vectors, wanted)
+            painter(network, v[: len(photos)])(photos, noise) for v in (vectors, wanted)
         )
         return {
             "style": ((vectors - wanted) / network.spread).square().mean(),

@@ -17,7 +17,7 @@ from calibration.data.reading import PHOTO_SHORT_SIDE
 from calibration.data.scenes import Batch, Scenes
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson
-from calibration.losses.steadiness import Paint
+from calibration.losses.temporal import Paint
 from calibration.methods.fixed_statistics import with_fixed_statistics
 from calibration.pretrained.dino import Dino, read_dino_weights
 from calibration.pretrained.vgg import Vgg, read_vgg_weights
@@ -98,9 +98,9 @@ def slot(name: str) -> str:
 def painter(network: Generator, vectors: Tensor) -> Paint:
     """Paints a batch with one vector, or with one for each of its groups."""
 
-    def paint(rgb: Tensor, grain: Tensor) -> Tensor:
+    def paint(rgb: Tensor, noise: Tensor) -> Tensor:
         with mixed_precision(rgb.device):
-            return network(rgb, grain, vectors.repeat_interleave(len(rgb) // len(vectors), 0))[0]
+            return network(rgb, noise, vectors.repeat_interleave(len(rgb) // len(vectors), 0))[0]
 
     return paint
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from calibration.data.crops import painting_crops
 from calibration.losses import objective
-from calibration.losses.critics import MarkovianCritic
+from calibration.losses.discriminators import MarkovianDiscriminator
 from calibration.losses.objective import Features, Lesson, PainterObjective
 from calibration.losses.texture import palette_loss
 from calibration.methods.cin import Cin
@@ -31,10 +31,10 @@ class MarkovianObjective(PainterObjective):
         self._layer = layer
         sample = vgg(painting_crops(painting, 8, self._side, style.tilt), layer)[layer]
         self.critics = nn.ModuleDict(
-            {view: MarkovianCritic(sample, patch) for view in ("marks", "shapes")}
+            {view: MarkovianDiscriminator(sample, patch) for view in ("marks", "shapes")}
         )
 
-    def _likeness(
+    def _style_loss(
         self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
     ) -> Lesson:
         layer = self._layer
@@ -47,7 +47,7 @@ class MarkovianObjective(PainterObjective):
         losses = {"palette": palette_loss(painted, paintings, self._recipe.groups)}
         own = painted.new_zeros(())
         for view, critic in self.critics.items():
-            assert isinstance(critic, MarkovianCritic)
+            assert isinstance(critic, MarkovianDiscriminator)
             losses[view] = critic.painter_loss(views[view][1])
             own = own + critic.own_loss(*views[view])
         return losses, own

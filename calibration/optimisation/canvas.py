@@ -70,11 +70,11 @@ class Canvas:
             scale = self._plan.painting_scale * math.sqrt(math.prod(size) / math.prod(sides))
             wanted = [max(round(side * scale), LEAST_PAINTING_SIDE) for side in sides]
             features = self._vgg(_resized(self._tensor(source.painting), wanted), max(layers))
-            likenesses = {
+            style_losses = {
                 layer: self._plan.likeness(features[layer], own[layer]) for layer in layers
             }
             mask = None if source.mask is None else self._tensor(source.mask)
-            self._targets.append((source.share / total, likenesses, mask))
+            self._targets.append((source.share / total, style_losses, mask))
 
     def _objective(
         self, content: Tensor, held: tuple[Tensor, Tensor] | None
@@ -89,9 +89,9 @@ class Canvas:
             x = self._pixels
             features = self._vgg(x, self._last_layer)
             total = plan.content_weight * feature_loss(features[CONTENT_LAYER], wanted)
-            for share, likenesses, mask in self._targets:
+            for share, style_losses, mask in self._targets:
                 gap = mean_of(
-                    measure(features[layer], mask) for layer, measure in likenesses.items()
+                    measure(features[layer], mask) for layer, measure in style_losses.items()
                 )
                 total = total + style_weight * share * gap
             total = total + plan.variation_weight * VARIATION * variation_loss(x)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from calibration.optimisation.likenesses import LIKENESSES, Likeness
+from calibration.optimisation.style_losses import STYLE_LOSSES, StyleLoss
 from engines.errors import UsageError
 
 LBFGS, ADAM = OPTIMISERS = "lbfgs", "adam"
@@ -26,8 +26,8 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.method not in LIKENESSES:
-            raise UsageError(f"unknown method '{self.method}': choose {', '.join(LIKENESSES)}")
+        if self.method not in STYLE_LOSSES:
+            raise UsageError(f"unknown method '{self.method}': choose {', '.join(STYLE_LOSSES)}")
         if self.optimiser not in (None, *OPTIMISERS):
             raise UsageError(
                 f"unknown optimizer '{self.optimiser}': choose {' or '.join(OPTIMISERS)}"
@@ -41,8 +41,8 @@ class Plan:
             raise UsageError(f"brush must be from 0.25 to 2, not {self.painting_scale}")
 
     @property
-    def likeness(self) -> type[Likeness]:
-        return LIKENESSES[self.method]
+    def likeness(self) -> type[StyleLoss]:
+        return STYLE_LOSSES[self.method]
 
     @property
     def chosen_optimiser(self) -> str:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 MIN_MUON_CHANNELS = 16  # the filters that read or write pixels are too narrow to orthogonalise
-FILTER_PACE, VECTOR_PACE, CRITIC_PACE = 1.0, 6.0, 0.6  # multiples of the learning rate
+FILTER_PACE, VECTOR_PACE, DISCRIMINATOR_PACE = 1.0, 6.0, 0.6  # multiples of the learning rate
 
 
 def _as_matrix(weight: Tensor) -> Tensor:
@@ -30,7 +30,7 @@ class Optimiser:
             [
                 {"params": [w for w in weights if w not in self._matrices], "pace": 1.0},
                 {"params": vectors.parameters(), "pace": VECTOR_PACE, "betas": (0.7, 0.99)},
-                {"params": critics.parameters(), "pace": CRITIC_PACE, "betas": (0.0, 0.99)},
+                {"params": critics.parameters(), "pace": DISCRIMINATOR_PACE, "betas": (0.0, 0.99)},
             ],
             betas=(0.9, 0.99),
             fused=next(student.parameters()).is_cpu,

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.methods.method import painter
 from calibration.training.trainer import Trainer
 from engines.layout import MARGIN
@@ -28,7 +28,7 @@ def paint_pictures(
     fitted = [np.asarray(ImageOps.fit(Image.fromarray(photo), SIZE)) for photo in chosen]
     padded = F.pad(to_batch(fitted).to(vector.device) / 255, [MARGIN] * 4, "reflect")
     paint = painter(network, vector[None])
-    painted = torch.cat([paint(photo, grain_for(photo)) for photo in padded.split(1)])
+    painted = torch.cat([paint(photo, noise_for(photo)) for photo in padded.split(1)])
     painted = painted[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
     return np.hstack(list(to_pictures(painted)))
 

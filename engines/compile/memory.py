@@ -11,7 +11,7 @@ SHORT_SIDES = (2160, 1440, 1080, 720, 480, 360)
 
 
 def _bytes_needed(layout: Layout) -> int:
-    canvas = BYTES_PER_CANVAS_PIXEL * math.prod(layout.canvas_size)
+    canvas = BYTES_PER_CANVAS_PIXEL * math.prod(layout.stylized_size)
     return canvas + BYTES_PER_FRAME_PIXEL * layout.width * layout.height
 
 

@@ -40,7 +40,7 @@ NAMED_MIN_PSNR_DB = 25.0  # a precision asked for by name may be rougher, but no
 
 
 @dataclass(frozen=True)
-class Choice:
+class EngineConfig:
     """The settings that need another engine when they change."""
 
     engine: str = AUTO
@@ -140,13 +140,13 @@ def first_that_works(
     attempt: Callable[[Candidate], Result],
     style: Style,
     frame: tuple[int, int, Pixels],
-    choice: Choice,
+    config: EngineConfig,
 ) -> Result:
     """Try the engines and precisions in order. Whatever is named never falls back."""
-    names = [choice.engine]
-    if choice.engine == AUTO:
+    names = [config.engine]
+    if config.engine == AUTO:
         names = [name for name, kind in RUNTIMES.items() if not kind.on_gpu or nvidia.has_gpu()]
-    min_psnr_db = DEFAULT_MIN_PSNR_DB if choice.precision == AUTO else NAMED_MIN_PSNR_DB
+    min_psnr_db = DEFAULT_MIN_PSNR_DB if config.precision == AUTO else NAMED_MIN_PSNR_DB
     refusals: dict[str, None] = {}  # in order, without repeats
     for name in names:
         try:
@@ -154,9 +154,9 @@ def first_that_works(
         except EngineError as error:
             refusals[f"{name}: {error}"] = None
             continue
-        runtime.threads = choice.threads
-        layout = choice.layout(runtime, *frame)
-        for precision in runtime.precisions if choice.precision == AUTO else [choice.precision]:
+        runtime.threads = config.threads
+        layout = config.layout(runtime, *frame)
+        for precision in runtime.precisions if config.precision == AUTO else [config.precision]:
             try:
                 _check_support(name, runtime, style, precision)
                 result = attempt(Candidate(name, runtime, style, layout, precision, min_psnr_db))
@@ -169,15 +169,15 @@ def first_that_works(
     raise EngineError("; ".join(refusals))
 
 
-def is_compiled(style: Style, frame: tuple[int, int, Pixels], choice: Choice) -> bool:
+def is_compiled(style: Style, frame: tuple[int, int, Pixels], config: EngineConfig) -> bool:
     def cached(candidate: Candidate) -> bool:
         return not candidate.runtime.compiles or candidate.path.is_file()
 
-    return first_that_works(cached, style, frame, choice)
+    return first_that_works(cached, style, frame, config)
 
 
 def start_stream(
-    style: Style, frame: tuple[int, int, Pixels], choice: Choice
+    style: Style, frame: tuple[int, int, Pixels], config: EngineConfig
 ) -> tuple[Engine, Stream]:
     """The fastest engine that passes its check, for frames of this width, height and kind."""
 
@@ -185,4 +185,4 @@ def start_stream(
         engine = candidate.checked_engine()
         return engine, engine.open_stream()  # where a GPU finds out if it has the memory
 
-    return first_that_works(start, style, frame, choice)
+    return first_that_works(start, style, frame, config)

@@ -12,7 +12,7 @@ from engines.colour import YuvCoding
 from engines.compile.small_models import Model, small_model
 from engines.layout import Layout, Size
 from engines.temporal.analysis import Motion
-from engines.temporal.grain import pixel_positions
+from engines.temporal.noise import pixel_positions
 
 if TYPE_CHECKING:
     import onnx
@@ -44,19 +44,19 @@ def _along_edges(mask: np.ndarray, planes: Planes, layout: Layout) -> np.ndarray
     def around(x: np.ndarray) -> np.ndarray:
         return cv2.blur(x, (EDGE_WINDOW, EDGE_WINDOW))
 
-    guide = _luma(planes, layout.canvas_size)
+    guide = _luma(planes, layout.stylized_size)
     small = resized(guide, layout.flow_size)
     mean, mask_mean = around(small), around(mask)
     variance = around(small * small) - mean * mean
     gain = (around(small * mask) - mean * mask_mean) / (variance + EDGE_VARIANCE)
-    gain, bias = (resized(around(x), layout.canvas_size) for x in (gain, mask_mean - gain * mean))
+    gain, bias = (resized(around(x), layout.stylized_size) for x in (gain, mask_mean - gain * mean))
     return gain * guide + bias
 
 
 def feathered(mask: np.ndarray, planes: Planes, layout: Layout) -> np.ndarray:
     """A user's mask, in 0..1, softened on the inside only."""
     full, small = (resized(mask, size) for size in (planes[0].shape[:2], layout.flow_size))
-    inner = 2 * _along_edges(small, planes, layout) - resized(small, layout.canvas_size)
+    inner = 2 * _along_edges(small, planes, layout) - resized(small, layout.stylized_size)
     soft = resized(np.maximum(inner, 0), full.shape)
     # A part too small to survive the filter would vanish, and it was asked for.
     return np.clip(soft, full / 4, full)

@@ -24,5 +24,5 @@ class ClothesSegmenter(Generator):
         half = self.head(self.body.features(padded)).float()
         return F.interpolate(half, scale_factor=2.0, mode="bilinear")[..., :rows, :columns]
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return norm.rescale(self.logits(rgb)).softmax(1)

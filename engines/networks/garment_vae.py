@@ -60,5 +60,5 @@ class GarmentVae(AnyPainter):
     def encode(self, paintings: Tensor) -> Tensor:
         return self.vectors(self.code(paintings))
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
-        return super().paint(shading_of(rgb), grain, norm)
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
+        return super().paint(shading_of(rgb), noise, norm)

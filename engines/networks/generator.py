@@ -88,30 +88,30 @@ class Generator(nn.Module):
     norm_widths: Sequence[int]
     variance_floor = TORCH_EPSILON
     painting_side = 0  # the short side at which it reads a painting, if it can
-    grainy = False  # whether it uses the grain, and keeps its colours within range
+    bounded = False  # whether its colours are always within 0..1
 
     def neutral_style(self) -> Tensor:
         """The style vector that training starts from."""
         return torch.tensor([[1.0], [0.0]]).repeat(1, sum(self.norm_widths))
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         raise NotImplementedError
 
     def forward(
         self,
         rgb: Tensor,
-        grain: Tensor,
+        noise: Tensor,
         style: Tensor,
         past_statistics: Tensor | None = None,
         carry: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Return the painting and the statistics used, of which `carry` is the past's share."""
         norm = Normaliser(self.norm_widths, style, past_statistics, carry, self.variance_floor)
-        painted, statistics = self.paint(rgb, grain, norm).float(), torch.cat(norm.statistics, 2)
-        if self.grainy or self.training:
+        painted, statistics = self.paint(rgb, noise, norm).float(), torch.cat(norm.statistics, 2)
+        if self.bounded or self.training:
             return painted, statistics
         # Exporting drops an input that nothing reads, and every engine must have the same ones.
-        return painted.clamp(0, 1), statistics + 0 * grain[:, :1, :1, 0].float()
+        return painted.clamp(0, 1), statistics + 0 * noise[:, :1, :1, 0].float()
 
 
 class AnyStyleGenerator(Generator):

@@ -2,7 +2,7 @@
 
 Normalisation is confined to 1/4 and 1/8 size, where it is cheap. A `versatile` painter, which many
 styles can share, also lets each style rescale the layers at 1/2 size and the colours, and decide
-where the grain shows. If it also `recolours`, the style holds a whole palette.
+where the noise shows. If it also `recolours`, the style holds a whole palette.
 
 A `local` painter uses no statistics of the whole frame, so a thing is stylized in the same way
 whatever else is in view. It evens out contrast within a window, and its styles only rescale.
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from engines.networks.generator import Generator, Normaliser
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
-from engines.temporal.grain import GRAIN_CHANNELS
+from engines.temporal.noise import NOISE_CHANNELS
 
 CONTRAST_WINDOW = 9  # in cells of 8 pixels
 MEAN_REMOVED = 0.6  # the rest tells the network how light the place is
@@ -62,7 +62,7 @@ def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
 class Painter(Generator):
     # Bounds the gain on a blank or black frame, where there is only sensor noise to amplify.
     variance_floor = 1e-3
-    grainy = True
+    bounded = True
 
     def __init__(
         self,
@@ -83,7 +83,8 @@ class Painter(Generator):
         self._versatile, self._recolours = versatile, recolours and versatile
         self.stem = _halving_conv(3, 16)
         self.down_quarter = _halving_conv(16, 32)
-        self.grain = _conv(GRAIN_CHANNELS, 16)
+        # Style files know the noise's layers as `grain`.
+        self.grain = _conv(NOISE_CHANNELS, 16)
         self.down_eighth = _halving_conv(48, width)
         self.block_entries = nn.ModuleList(_conv(width, width) for _ in range(blocks))
         self.block_exits = nn.ModuleList(_conv(width, width) for _ in range(blocks))
@@ -115,19 +116,19 @@ class Painter(Generator):
         ends = list(accumulate(self.norm_widths))
         columns = [slice(end - n, end) for end, n in zip(ends, self.norm_widths, strict=True)]
         if self._versatile:
-            del columns[1]  # the grain's gate
+            del columns[1]  # the noise's gate
         rising = self.narrow, self.up_quarter, self.strokes
         layers = self.down_quarter, self.down_eighth, *self.block_entries, *rising
         return list(zip(layers, columns, strict=False))
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         half = self.stem(rgb * 2 - 1).relu()
         scene, styled = self.down_quarter(half), norm.rescale if self._local else norm
         scene = styled(_contrast_normalised(scene) if self._local else scene).relu()
-        grain = self.grain(grain).relu()
+        noise = self.grain(noise).relu()
         if self._versatile:
-            grain = grain * norm.rescale(self.grain_gate(scene)).sigmoid() * 2
-        quarter = torch.cat([scene, grain], 1)
+            noise = noise * norm.rescale(self.grain_gate(scene)).sigmoid() * 2
+        quarter = torch.cat([scene, noise], 1)
         body = styled(self.down_eighth(quarter)).relu()
         for entry, exit_ in zip(self.block_entries, self.block_exits, strict=True):
             body = body + exit_(styled(entry(body)).relu())

@@ -25,7 +25,7 @@ class Mover:
     """Moves a history along the flow, as `FrameGraph._moved` does."""
 
     def __init__(self, layout: Layout) -> None:
-        rows, columns = layout.canvas_size
+        rows, columns = layout.stylized_size
         self._size = columns, rows
         self._positions = np.indices((rows, columns), np.float32)[::-1]
 

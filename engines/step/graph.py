@@ -9,7 +9,7 @@ from engines.networks import load_network
 from engines.step.pixels import Adapter, Deep, Rgb, Yuv420, recolour
 from engines.step.resample import Resampler, size_of
 from engines.styles.file import Style
-from engines.temporal.grain import GRAIN_CELL
+from engines.temporal.noise import NOISE_CELL
 
 # The past is trusted while the source under it has changed by less than the first of these
 # levels, and dropped beyond the second.
@@ -38,20 +38,20 @@ class FrameGraph(nn.Module):
         adapters: dict[str, Adapter] = {"yuv420": Yuv420(), "rgb": self._rgb, "deep": Deep()}
         self._adapter, self._layout, self._dtype = adapters[layout.pixels], layout, dtype
         self._resample = Resampler()
-        shape = [1, 1, *layout.canvas_size]
+        shape = [1, 1, *layout.stylized_size]
         grid = F.affine_grid(torch.eye(2, 3)[None], shape, align_corners=False)
         self.grid = nn.Buffer(grid.permute(0, 3, 1, 2).contiguous())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         if self._layout.quality == BARE:
             return self._bare(*inputs)
-        *planes, matrices, style, strengths, carry, grain, flow, history, statistics = inputs
+        *planes, matrices, style, strengths, carry, noise, flow, history, statistics = inputs
         source = self._adapter.split(planes, matrices)
-        small = [self._resample(plane, self._layout.canvas_size, "lanczos") for plane in source]
+        small = [self._resample(plane, self._layout.stylized_size, "lanczos") for plane in source]
 
         rgb = torch.cat([plane.clamp(0, 1) for plane in recolour(small, matrices[1])], 1)
         paint = self._paint if self._layout.passes == 1 else self._paint_twice
-        painted, statistics = paint(rgb, grain, style, statistics, carry[:1])
+        painted, statistics = paint(rgb, noise, style, statistics, carry[:1])
         # Normalisation makes the generator blind to exposure, so a fade to black is put back here.
         light = ((rgb * rgb).mean().sqrt() / FULL_LIGHT).clamp(max=1)
         dimmed = torch.cat([matrices[0, :, :3] * light, matrices[0, :, 3:]], 1)
@@ -65,7 +65,7 @@ class FrameGraph(nn.Module):
         """A frame without the generator: the paint moves, takes a step, and follows the light."""
         *planes, matrices, strengths, flow, history = inputs
         source = self._adapter.split(planes, matrices)
-        small = self._resample(source[0], self._layout.canvas_size, "lanczos")
+        small = self._resample(source[0], self._layout.stylized_size, "lanczos")
         luma, blue, red, under, *steps = self._moved(history, flow)
         change = (1 - OVERLOOKED_CHANGE * self._trust(small, under)) * (small - under)
         paint = [luma + change, blue, red]
@@ -104,11 +104,11 @@ class FrameGraph(nn.Module):
         return self._adapter.join(yuv, matrices)
 
     def _bare(self, rgb: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
-        matrices, style, strengths, carry, grain, flow, history, statistics = inputs
-        spare = MARGIN // GRAIN_CELL
+        matrices, style, strengths, carry, noise, flow, history, statistics = inputs
+        spare = MARGIN // NOISE_CELL
         pictures = (
             torch.cat(self._rgb.channels(rgb), 1) / 255,
-            grain[..., spare:-spare, spare:-spare],
+            noise[..., spare:-spare, spare:-spare],
         )
         painted, statistics = self.network(
             *(x.to(self._dtype) for x in pictures), style, statistics, carry[:1]
@@ -120,31 +120,31 @@ class FrameGraph(nn.Module):
             statistics,
         )
 
-    def _paint(self, rgb: Tensor, grain: Tensor, *conditions: Tensor) -> tuple[Tensor, Tensor]:
+    def _paint(self, rgb: Tensor, noise: Tensor, *conditions: Tensor) -> tuple[Tensor, Tensor]:
         padded = F.pad(rgb.to(self._dtype), [MARGIN] * 4, "reflect")
-        painted, statistics = self.network(padded, grain.to(self._dtype), *conditions)
+        painted, statistics = self.network(padded, noise.to(self._dtype), *conditions)
         return painted[..., MARGIN:-MARGIN, MARGIN:-MARGIN], statistics
 
     def _paint_twice(
-        self, rgb: Tensor, grain: Tensor, style: Tensor, statistics: Tensor, carry: Tensor
+        self, rgb: Tensor, noise: Tensor, style: Tensor, statistics: Tensor, carry: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Paint as usual, then go over that at twice the size, and keep only the fine marks."""
         canvas, resample = size_of(rgb), self._resample
         coarse = resample(rgb, self._layout.working_size, "lanczos").clamp(0, 1)
-        coarse, first = self._paint(coarse, grain, style, statistics[:1], carry)
+        coarse, first = self._paint(coarse, noise, style, statistics[:1], carry)
         coarse = resample(coarse, canvas, "lanczos")
-        # The same grain, enlarged, so that the fine marks follow the coarse ones.
-        spare = MARGIN // GRAIN_CELL
-        grain = F.interpolate(grain, scale_factor=2.0, mode="bilinear")
-        grain = grain[..., spare:-spare, spare:-spare]
+        # The same noise, enlarged, so that the fine marks follow the coarse ones.
+        spare = MARGIN // NOISE_CELL
+        noise = F.interpolate(noise, scale_factor=2.0, mode="bilinear")
+        noise = noise[..., spare:-spare, spare:-spare]
         underpainting = (coarse + SOURCE_SHOWING * (rgb - coarse)).clamp(0, 1)
-        fine, second = self._paint(underpainting, grain, style, statistics[1:], carry)
+        fine, second = self._paint(underpainting, noise, style, statistics[1:], carry)
         added = (fine - coarse).mean(1, keepdim=True)
         broad = resample(resample(added, self._layout.flow_size, "lanczos"), canvas, "lanczos")
         return coarse + FINE_MARKS * (added - broad), torch.cat([first, second])
 
     def _moved(self, history: Tensor, flow: Tensor) -> list[Tensor]:
-        grid = (self.grid + self._resample(flow, self._layout.canvas_size)).permute(0, 2, 3, 1)
+        grid = (self.grid + self._resample(flow, self._layout.stylized_size)).permute(0, 2, 3, 1)
         # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
         parts = zip((history[:, :1], history[:, 1:]), ("bicubic", "bilinear"), strict=True)
         luma, others = (F.grid_sample(x, grid, mode, "border", False) for x, mode in parts)
@@ -154,7 +154,7 @@ class FrameGraph(nn.Module):
         """From 0 to 1, wherever the past still shows the same thing."""
         change = _neighbourhood((past_luma - luma).abs(), 2)
         trust = ((DISTRUSTED_CHANGE - change) / (DISTRUSTED_CHANGE - TRUSTED_CHANGE)).clamp(0, 1)
-        return self._resample(trust, self._layout.canvas_size)
+        return self._resample(trust, self._layout.stylized_size)
 
     def _guided_upsample(
         self, painted: Tensor, small: Tensor, full: Tensor, strength: Tensor

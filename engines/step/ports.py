@@ -32,7 +32,7 @@ class Controls:
                 raise UsageError(f"{name} must be from 0 to 1, not {value}")
 
 
-def _likeness(style: Style, last: Style | None) -> float:
+def _style_loss(style: Style, last: Style | None) -> float:
     """Another style's paint and statistics are of no use, but a slow blend should stay smooth."""
     if last is None or last is style:
         return 1
@@ -52,7 +52,7 @@ def frame_inputs(
     """The graph's inputs for one frame, in its order. The state follows them."""
     shapes = layout.plane_shapes.items()
     chroma_strength = 0 if controls.keep_colors else controls.strength
-    carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _likeness(style, last_style)
+    carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _style_loss(style, last_style)
     # Moving blurs paint, so a frame that reuses it takes in new paint as two frames would.
     over_run = [carry ** (2 * motion.turn.run - 1), motion.turn.run]
     return {
@@ -63,21 +63,21 @@ def frame_inputs(
         "style": style.vector[None],
         "strengths": np.array([controls.strength, chroma_strength], np.float32),
         "carry": np.array(over_run if layout.reuses else [carry], np.float32),
-        "grain": motion.grain,
+        "noise": motion.noise,
         "flow": motion.flow,
     }
 
 
 def for_reuse(arrays: Arrays) -> Arrays:
     """Without what only new paint needs. A stream that gets no style reuses its paint."""
-    unread = "style", "carry", "grain", "statistics"
+    unread = "style", "carry", "noise", "statistics"
     return {name: array for name, array in arrays.items() if name not in unread}
 
 
 def blank_state(style: Style, layout: Layout) -> Arrays:
     channels = HISTORY_CHANNELS + STEP_CHANNELS * layout.reuses
     return {
-        "history": np.zeros((1, channels, *layout.canvas_size), np.float32),
+        "history": np.zeros((1, channels, *layout.stylized_size), np.float32),
         "statistics": np.zeros((layout.passes, *style.vector.shape), np.float32),
     }
 

@@ -19,7 +19,7 @@ FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 CHECKPOINT_SUFFIXES = (".pth", ".pt", ".tar", ".model", ".ckpt", ".onnx", ".bin", SUFFIX)
 NO_PAINTING = ""  # the name of the one style in a file whose network still needs a painting
-# The layers that read the picture and the grain are cheap, and their errors are amplified most.
+# The layers that read the picture and the noise are cheap, and their errors are amplified most.
 MIN_LOWERED_CHANNELS = 8
 LARGEST_STYLE_NUMBER = 1e6  # far above any trained vector's, and too small to overflow FP32
 PAINTING_SIDES = range(8, 4097)

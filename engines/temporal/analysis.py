@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from engines.layout import BEST, MARGIN, Layout
-from engines.temporal.grain import GRAIN_CELL, MovingGrain, pixel_positions
-from engines.temporal.reuse import ALONE, Runs, Turn, surprise_of
+from engines.temporal.keyframes import ALONE, Runs, Turn, surprise_of
+from engines.temporal.noise import NOISE_CELL, AdvectedNoise, pixel_positions
 
 # Flow is believed only where it predicts the frame better than the camera's motion does, and better
 # than a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
@@ -23,10 +23,10 @@ BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever t
 @dataclass(frozen=True)
 class Motion:
     flow: np.ndarray  # 1×2×h×w: x and y back to the last frame, where the frame spans 2
-    grain: np.ndarray  # 1×C×h×w, margin included
+    noise: np.ndarray  # 1×C×h×w, margin included
     cut: bool  # nothing of the past applies
     turn: Turn = ALONE
-    age: int = 0  # of the grain, in frames
+    age: int = 0  # of the noise, in frames
 
 
 def _channels_first(picture: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ class Analyser:
         self._solver.setVariationalRefinementIterations(3 if layout.quality == BEST else 0)
         self._positions = pixel_positions(rows, columns)
         self._to_graph_units = np.array([2 / columns, 2 / rows], np.float32).reshape(2, 1, 1)
-        self._grain = MovingGrain(*((n + 2 * MARGIN) // GRAIN_CELL for n in layout.working_size))
+        self._noise = AdvectedNoise(*((n + 2 * MARGIN) // NOISE_CELL for n in layout.working_size))
         self._still = np.zeros((1, 2, rows, columns), np.float32)
         self._previous: np.ndarray | None = None
         self._runs = Runs()
@@ -68,7 +68,7 @@ class Analyser:
         """Drop the past, and describe a frame that stands alone."""
         self._previous = None
         self._runs.end()
-        return Motion(self._still, _channels_first(self._grain.reset()), cut=True)
+        return Motion(self._still, _channels_first(self._noise.reset()), cut=True)
 
     def __call__(self, picture: np.ndarray, *, may_reuse: bool = False) -> Motion:
         """Analyse the next frame, given as its luma plane or as RGB."""
@@ -84,16 +84,16 @@ class Analyser:
         return motion
 
     def settle(self, motion: Motion, share: float, target: np.ndarray | None = None) -> Motion:
-        """Ease the last frame's grain towards another motion's, or towards a first frame's."""
+        """Ease the last frame's noise towards another motion's, or towards a first frame's."""
         sheet = None if target is None else cv2.merge(list(target[0]))
-        grain = _channels_first(self._grain.settle(share, sheet))
-        self._runs.end()  # the last paint had other grain
-        return replace(motion, grain=grain, turn=ALONE)
+        noise = _channels_first(self._noise.settle(share, sheet))
+        self._runs.end()  # the last paint had other noise
+        return replace(motion, noise=noise, turn=ALONE)
 
-    def restore(self, motion: Motion, grain: np.ndarray, age: int) -> Motion:
-        """Give the last frame the grain that it had in an earlier run, to go on as that did."""
-        self._grain.age = age
-        return replace(self.settle(motion, 1, grain), age=age)
+    def restore(self, motion: Motion, noise: np.ndarray, age: int) -> Motion:
+        """Give the last frame the noise that it had in an earlier run, to go on as that did."""
+        self._noise.age = age
+        return replace(self.settle(motion, 1, noise), age=age)
 
     def _shrink(self, picture: np.ndarray) -> np.ndarray:
         if picture.ndim == 3:
@@ -134,9 +134,9 @@ class Analyser:
 
     def _move(self, flow: np.ndarray) -> Motion:
         in_cells = cv2.resize(flow, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) / 2
-        border = MARGIN // GRAIN_CELL
+        border = MARGIN // NOISE_CELL
         padded = cv2.copyMakeBorder(in_cells, border, border, border, border, cv2.BORDER_REPLICATE)
-        grain = _channels_first(self._grain.move(padded))
+        noise = _channels_first(self._noise.move(padded))
         return Motion(
-            _channels_first(flow) * self._to_graph_units, grain, False, age=self._grain.age
+            _channels_first(flow) * self._to_graph_units, noise, False, age=self._noise.age
         )

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from engines.compile.cache import cache_folder
-from engines.compile.selection import AUTO, Choice
+from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import INTERRUPTED, StreamerError, UsageError
 from engines.layout import Pixels
 from engines.step.ports import DEFAULT_SMOOTHING, Controls
@@ -38,7 +38,7 @@ from streamer.failures import without_secrets
 from streamer.jobs import dispatch
 from streamer.jobs.piping import PIPE
 from streamer.media.writing.encoders import DEFAULT_CRF, USERS_CODECS
-from streamer.painting import Settings
+from streamer.session import Settings
 from streamer.sizes import parse_size
 from streamer.tools.compiling import compile_engine
 from streamer.tools.doctor import examine
@@ -144,10 +144,10 @@ def compile_(
     as_json: Json = False,
 ) -> None:
     """Build an engine ahead of time. One serves all the styles of a network."""
-    frame, choice = parse_size(size), Choice(engine, precision, quality, brush)
+    frame, config = parse_size(size), EngineConfig(engine, precision, quality, brush)
     pixels: Pixels = "rgb" if rgb else "yuv420"
     shape = frame.width, frame.height, pixels
-    built = compile_engine(find_style(style), shape, choice, onnx, overwrite)
+    built = compile_engine(find_style(style), shape, config, onnx, overwrite)
     if as_json:
         print(json.dumps(asdict(built), default=str))
     else:
@@ -167,7 +167,10 @@ def texture(
     overwrite: Overwrite = False,
 ) -> None:
     """Paint a style with no scene in it, from noise."""
-    frame, settings = parse_size(size), Settings(find_style(style), Controls(), Choice(brush=brush))
+    frame, settings = (
+        parse_size(size),
+        Settings(find_style(style), Controls(), EngineConfig(brush=brush)),
+    )
     paint_texture(output, settings, (frame.width, frame.height), seed, overwrite)
 
 

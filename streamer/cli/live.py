@@ -9,7 +9,7 @@ from typing import Annotated
 from platformdirs import user_videos_path
 from typer import Argument, Option
 
-from engines.compile.selection import AUTO, Choice
+from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import INTERRUPTED, StreamerError, UsageError
 from streamer.cli.options import (
     STYLE_HELP,
@@ -101,14 +101,14 @@ def live(
     plan = Plan(
         source=source and with_secrets(source),
         to_page=PAGE in targets,
-        choice=Choice(engine, precision, quality, brush, threads),
+        config=EngineConfig(engine, precision, quality, brush, threads),
         recordings=(recordings or user_videos_path() / "style-streamer").expanduser(),
         size=None if size is None else parse_size(size),
         rate=None if fps is None else parse_rate(fps),
         bitrate=None if bitrate is None else parse_bitrate(bitrate),
         microphone=microphone,
         audio_delay_seconds=audio_delay / 1000,
-        outlets=parse_targets(targets, source, looks, overwrite),
+        sinks=parse_targets(targets, source, looks, overwrite),
     )
     # A browser would inherit stdout, and write to it.
     open_browser = plan.to_page and not as_json and PIPE not in targets

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from engines.compile.selection import AUTO, Choice
+from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import UsageError
 from engines.step.ports import DEFAULT_SMOOTHING, Controls
 from engines.styles.catalogue import DEFAULT_STYLE
@@ -20,8 +20,8 @@ from streamer.jobs.still import is_one_picture, paint_still
 from streamer.jobs.video import paint_video
 from streamer.media.containers import CONTAINERS
 from streamer.media.writing.encoders import DEFAULT_CRF, MAX_CRF, codec_named
-from streamer.painting import find_settings
 from streamer.reports import Report
+from streamer.session import find_settings
 from streamer.sizes import parse_size
 from streamer.storage.inputs import Inputs
 from streamer.times import parse_duration, parse_rate, parse_time
@@ -59,11 +59,11 @@ def stylize(
     started = time.perf_counter()
     if not 0 <= crf <= MAX_CRF:
         raise UsageError(f"crf must be from 0 to {MAX_CRF}, not {crf}")
-    controls, choice = (
+    controls, config = (
         Controls(strength, smoothing, keep_colors),
-        Choice(engine, precision, quality, brush),
+        EngineConfig(engine, precision, quality, brush),
     )
-    settings = find_settings(style, controls, choice, only, background_style)
+    settings = find_settings(style, controls, config, only, background_style)
     source_text = os.fspath(source)
     read = STDIN if source_text == PIPE else Path(source_text).expanduser()
     request = Request(

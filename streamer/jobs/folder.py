@@ -29,8 +29,19 @@ log = logging.getLogger(__name__)
 
 RECORDS = ".streamer"  # in the output folder: what each file was painted from, and how
 # Those that not every system's table of media types has.
-FILM_SUFFIXES = {*CONTAINERS, ".ts", ".mts", ".m2ts", ".mxf", ".flv", ".wmv", ".vob", ".ogv", ".dv"}
-FILM_SUFFIXES |= {".h264", ".264", ".h265", ".hevc", ".y4m", ".3gp"}
+VIDEO_SUFFIXES = {
+    *CONTAINERS,
+    ".ts",
+    ".mts",
+    ".m2ts",
+    ".mxf",
+    ".flv",
+    ".wmv",
+    ".vob",
+    ".ogv",
+    ".dv",
+}
+VIDEO_SUFFIXES |= {".h264", ".264", ".h265", ".hevc", ".y4m", ".3gp"}
 VIDEO_OPTIONS = "--smoothing", "--start", "--duration", "--fps", "--codec", "--crf"
 
 
@@ -46,7 +57,7 @@ def usual_name(source: Path, still: bool, codec: str | None = None) -> Path:
 
 def _is_media(path: Path) -> bool:
     kind = mimetypes.guess_type(path.name)[0] or ""
-    return path.suffix.lower() in picture_suffixes() | FILM_SUFFIXES or kind.startswith("video/")
+    return path.suffix.lower() in picture_suffixes() | VIDEO_SUFFIXES or kind.startswith("video/")
 
 
 def _media_in(source: Path, output: Path) -> list[Path]:

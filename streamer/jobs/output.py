@@ -58,7 +58,7 @@ class VideoOutput:
         if isinstance(destination, NumberedDestination):
             write_pictures(
                 reel,
-                extras.film.numbers,
+                extras.video.numbers,
                 destination.draft_of,
                 STILL_FORMATS[destination.path.suffix.lower()],
             )
@@ -67,5 +67,5 @@ class VideoOutput:
         else:
             assemble(reel, extras, destination.draft, self._kind, self._notify)
             return
-        if extras.film.has_sound:
+        if extras.video.has_sound:
             log.warning("left out the sound, which pictures cannot hold")

@@ -12,12 +12,12 @@ import numpy as np
 from engines.step.bars import Bars
 from streamer.jobs.pipeline import run_pipeline
 from streamer.media.frames import Frame
-from streamer.media.reading.reader import Film
+from streamer.media.reading.reader import VideoSource
 from streamer.media.writing.segments import SegmentWriter, State
-from streamer.painting import Analysis, Painting
+from streamer.session import Analysis, Session
 from streamer.storage.destination import Destination
 
-# Before a join, the grain eases back to how it starts, and the next part paints this time again.
+# Before a join, the noise eases back to how it starts, and the next part paints this time again.
 SETTLING_SECONDS = 1
 REPAINTED_FRAMES = 40  # after a crash; a dozen of them may still be on their way to the encoder
 HELD_FRAMES, HELD_SECONDS = 1.5, 0.05  # a frame that lasts longer is a pause, and a cut splits it
@@ -36,16 +36,16 @@ class Part:
 
     def __init__(
         self,
-        film: Film,
-        painting: Painting,
+        video: VideoSource,
+        session: Session,
         segments: SegmentWriter,
         cut: Span,
         span: Span,
         check_input: Callable[[], None],
     ) -> None:
-        self.film, self.painting, self.segments = film, painting, segments
+        self.video, self.session, self.segments = video, session, segments
         self._check_input = check_input
-        self._cut, self._span, shape = cut, span, film.shape
+        self._cut, self._span, shape = cut, span, video.shape
         self._settling = SETTLING_SECONDS / float(shape.time_base)
         self._held = max(HELD_FRAMES / shape.rate, HELD_SECONDS) / float(shape.time_base)
         self._states = deque[State](maxlen=REPAINTED_FRAMES)
@@ -74,18 +74,18 @@ class Part:
         return replace(frame, pts=begin, duration=end - begin)
 
     def _analysed(self, frame: Frame) -> Analysis:
-        painting, earlier = self.painting, self.segments.resumed
+        session, earlier = self.session, self.segments.resumed
         restored = earlier.state if earlier and not self._states else None
         if restored:
-            painting.bar_finder.bars = Bars(*restored["bars"].tolist())
-        analysis = painting.analyse(frame.planes, float(frame.pts * self.film.shape.time_base))
+            session.bar_finder.bars = Bars(*restored["bars"].tolist())
+        analysis = session.analyse(frame.planes, float(frame.pts * self.video.shape.time_base))
         motion = analysis.motion
         if restored:
-            motion = painting.analyser.restore(motion, restored["grain"], int(restored["age"]))
+            motion = session.analyser.restore(motion, restored["noise"], int(restored["age"]))
         elif (left := self._until_a_join(frame)) <= self._settling:
-            motion = painting.analyser.settle(motion, min(frame.duration / left, 1))
+            motion = session.analyser.settle(motion, min(frame.duration / left, 1))
         # Painting can start again only at the end of a run, or the runs would fall differently.
-        state = {"pts": frame.pts, "grain": motion.grain, "age": motion.age, "bars": analysis.bars}
+        state = {"pts": frame.pts, "noise": motion.noise, "age": motion.age, "bars": analysis.bars}
         last, self._last = self._last, {name: np.asarray(value) for name, value in state.items()}
         self._states.append(self._states[-1] if motion.turn.reuses else last or self._last)
         return replace(analysis, motion=motion)
@@ -96,7 +96,7 @@ class Part:
     def _capture(self, stop: threading.Event) -> Iterator[tuple[Frame, Analysis]]:
         earlier = self.segments.resumed
         since = int(earlier.state["pts"]) if earlier else self._span.begin - self._settling
-        for frame in map(self._trimmed, self.film.read(since)):
+        for frame in map(self._trimmed, self.video.read(since)):
             if stop.is_set():
                 return
             if frame.pts >= self._span.end:
@@ -120,6 +120,6 @@ class Part:
                 on_frame()
 
         with closing(self.segments):
-            run_pipeline(self._capture(stop), self.painting.paint_all, encode)
+            run_pipeline(self._capture(stop), self.session.paint_all, encode)
             with destination.writing():
                 self.segments.finish_segment()

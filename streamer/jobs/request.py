@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from engines.layout import nearest_brush
 from engines.styles.file import Style
-from streamer.painting import Settings
+from streamer.session import Settings
 from streamer.sizes import FrameSize
 from streamer.storage.inputs import Inputs
 from streamer.storage.saved_work import digest, stamp
@@ -46,8 +46,8 @@ class Request:
             "--strength": float(controls.strength),
             "--smoothing": float(controls.smoothing),
             "--keep-colors": bool(controls.keep_colors),
-            "--brush": round(nearest_brush(settings.choice.brush), 2),
-            "--quality": settings.choice.quality,
+            "--brush": round(nearest_brush(settings.config.brush), 2),
+            "--quality": settings.config.quality,
             "--size": self.size,
             "--start": float(self.start),
             "--duration": self.duration and float(self.duration),

@@ -27,8 +27,8 @@ from streamer.media.stills import (
     read_pages,
     write_pages,
 )
-from streamer.painting import Painting, Settings, start_rgb_painting
 from streamer.reports import Report, report_of
+from streamer.session import Session, Settings, start_rgb_session
 from streamer.storage.destination import Destination
 
 log = logging.getLogger(__name__)
@@ -58,26 +58,26 @@ class Easel:
     def __init__(self, settings: Settings, sizes: Iterable[tuple[int, int]] = ()) -> None:
         """`sizes` are those of the pictures to come."""
         self._settings, self._counts = settings, Counter(sizes)
-        self.painting = lru_cache(KEPT_SIZES)(self._start)
+        self.session = lru_cache(KEPT_SIZES)(self._start)
 
-    def _start(self, size: tuple[int, int]) -> Painting:
-        choice = self._settings.choice
+    def _start(self, size: tuple[int, int]) -> Session:
+        config = self._settings.config
         # For a few frames, compiling for their size takes longer than painting them.
-        if choice.engine == choice.precision == AUTO and self._counts[size] < COMMON_SIZE:
-            choice = replace(choice, engine=REFERENCE)
-        if choice.quality == AUTO:
-            choice = replace(choice, quality=BEST)
+        if config.engine == config.precision == AUTO and self._counts[size] < COMMON_SIZE:
+            config = replace(config, engine=REFERENCE)
+        if config.quality == AUTO:
+            config = replace(config, quality=BEST)
         alone = replace(self._settings.controls, smoothing=0)
-        return start_rgb_painting(replace(self._settings, choice=choice, controls=alone), *size)
+        return start_rgb_session(replace(self._settings, config=config, controls=alone), *size)
 
 
 def paint_picture(picture: Image.Image, easel: Easel) -> tuple[Image.Image, Engine]:
-    painting = easel.painting(picture.size)
+    session = easel.session(picture.size)
     planes = [np.asarray(picture.convert("RGB"))]
-    painted = Image.fromarray(painting.paint(planes, painting.analyse(planes))[0])
+    painted = Image.fromarray(session.paint(planes, session.analyse(planes))[0])
     if picture.mode == "RGBA":
         painted.putalpha(picture.getchannel("A"))
-    return painted, painting.engine
+    return painted, session.engine
 
 
 def paint_still(source: Path, output: Path, request: Request, easel: Easel | None = None) -> Report:

@@ -17,14 +17,14 @@ from streamer.failures import explained
 from streamer.jobs.output import VideoOutput
 from streamer.jobs.part import Part, Span
 from streamer.jobs.request import Request
-from streamer.media.reading.films import open_film
 from streamer.media.reading.nvdec import hardware_decoder
-from streamer.media.reading.reader import Film
+from streamer.media.reading.reader import VideoSource
+from streamer.media.reading.videos import open_video
 from streamer.media.writing.assembly import Extras
 from streamer.media.writing.encoders import CODECS, NVENC, X264
 from streamer.media.writing.segments import Reel, SegmentWriter
-from streamer.painting import Painting
 from streamer.reports import Interrupted, Report, report_of
+from streamer.session import Session
 from streamer.storage.saved_work import Record, stamp
 
 log = logging.getLogger(__name__)
@@ -44,18 +44,18 @@ class _VideoJob:
         stack.enter_context(self._destination.claimed())
         with explained(f"cannot read {source}"):
             self._decoder = hardware_decoder(source) if source.is_file() else None
-        self._film = film = self._open()
+        self._video = video = self._open()
         with explained(f"cannot read {source}"):
-            self._stamp, self._first_stamp = stamp(film.files), stamp(film.files[:1])
+            self._stamp, self._first_stamp = stamp(video.files), stamp(video.files[:1])
             self._asked = request.asked | {"the input": self._stamp}
         self._earlier = self._destination.earlier(self._asked)
-        self._encoder = self._codec.encoder(film.shape, request.crf)
+        self._encoder = self._codec.encoder(video.shape, request.crf)
         self._cut, self._parts = self._wanted_span(), list[Part]()
         self._give_notices(self._output.codec)
 
-    def _open(self) -> Film:
+    def _open(self) -> VideoSource:
         request = self._request
-        film = open_film(
+        video = open_video(
             self._source,
             request.size,
             self._codec.deep,
@@ -64,30 +64,30 @@ class _VideoJob:
             square=self._output.needs_square_pixels,
         )
         with explained(f"cannot read {self._source}"):
-            return self._stack.enter_context(film)
+            return self._stack.enter_context(video)
 
     def _give_notices(self, codec: str) -> None:
-        shape = self._film.shape
+        shape = self._video.shape
         if (size := self._encoder.size_of(shape)) != (shape.width, shape.height):
             log.warning("padded to %dx%d, because %s needs even sides", *size, codec)
-        if flags := self._film.immersive_flags:
+        if flags := self._video.immersive_flags:
             log.warning(
                 "left out the %s flag: players will show a flat picture", " and ".join(flags)
             )
 
     def _wanted_span(self) -> Span:
-        start, duration, seconds = self._request.start, self._request.duration, self._film.seconds
+        start, duration, seconds = self._request.start, self._request.duration, self._video.seconds
         end = math.inf if duration is None else start + duration
-        if self._film.seekable and seconds and end >= seconds:  # others only guess their length
+        if self._video.seekable and seconds and end >= seconds:  # others only guess their length
             end = math.inf  # so that nothing eases towards a join that will never be
-        tick = float(self._film.shape.time_base)
+        tick = float(self._video.shape.time_base)
         return Span(*((x - ROUNDING_SECONDS) / tick for x in (start or -math.inf, end)))
 
     def _spans(self) -> list[Span]:
-        film, cut, shape = self._film, self._cut, self._film.shape
-        if not film.seekable or not film.seconds:
+        video, cut, shape = self._video, self._cut, self._video.shape
+        if not video.seekable or not video.seconds:
             return [cut]
-        begin, end = max(cut.begin, 0), min(cut.end, film.seconds / shape.time_base)
+        begin, end = max(cut.begin, 0), min(cut.end, video.seconds / shape.time_base)
         limits = (
             cv2.getNumberOfCPUs() // CORES_PER_PART,
             (end - begin) * shape.time_base // SHORTEST_PART_SECONDS,
@@ -103,7 +103,7 @@ class _VideoJob:
         return [Span(*ends) for ends in pairwise([cut.begin, *joins, cut.end])]
 
     def _check_input(self, *, every_file: bool = False) -> None:
-        files = self._film.files
+        files = self._video.files
         with explained(f"cannot read {self._source}"):
             same = (
                 stamp(files) == self._stamp if every_file else stamp(files[:1]) == self._first_stamp
@@ -113,38 +113,38 @@ class _VideoJob:
 
     def _start_parts(self) -> None:
         """Saved work goes on by its own plan, whatever cores and GPU there are now."""
-        settings, shape, earlier = self._request.settings, self._film.shape, self._earlier
+        settings, shape, earlier = self._request.settings, self._video.shape, self._earlier
         spans = [Span(*ends) for ends in earlier.plan["spans"]] if earlier else self._spans()
-        quality = earlier.plan["quality"] if earlier else settings.choice.quality
+        quality = earlier.plan["quality"] if earlier else settings.config.quality
         threads = max(cv2.getNumberOfCPUs() // len(spans), 1) if spans[1:] else 0
-        choice = replace(settings.choice, quality=quality, threads=threads)
+        config = replace(settings.config, quality=quality, threads=threads)
         frame = shape.width, shape.height, shape.pixels
-        paintings = [
-            Painting(replace(settings, choice=choice), frame, shape.colours.coding) for _ in spans
+        sessions = [
+            Session(replace(settings, config=config), frame, shape.colours.coding) for _ in spans
         ]
         plan = {
             "spans": [(span.begin, span.end) for span in spans],
-            "quality": paintings[0].engine.layout.quality,
+            "quality": sessions[0].engine.layout.quality,
         }
         self._destination.begin(Record(self._asked, plan), continuing=earlier is not None)
-        on_cpu = not RUNTIMES[paintings[0].engine.name].on_gpu
+        on_cpu = not RUNTIMES[sessions[0].engine.name].on_gpu
         if on_cpu and self._encoder.name == X264 and cv2.getNumberOfCPUs() == 2:
             threads = 1  # it needs under half of the time, and more would only fight the engine
-        for number, (span, painting) in enumerate(zip(spans, paintings, strict=True)):
+        for number, (span, session) in enumerate(zip(spans, sessions, strict=True)):
             stem = self._destination.folder / f"{number:02}"
             with self._destination.writing():
                 segments = SegmentWriter(stem, shape, self._encoder, threads)
-            film = self._open() if number else self._film
-            self._parts.append(Part(film, painting, segments, self._cut, span, self._check_input))
+            video = self._open() if number else self._video
+            self._parts.append(Part(video, session, segments, self._cut, span, self._check_input))
 
     @property
     def _frames(self) -> int:
         return sum(part.segments.frames for part in self._parts)
 
     def _estimated_frames(self) -> int | None:
-        request, total, seconds = self._request, self._film.estimated_frames, self._film.seconds
+        request, total, seconds = self._request, self._video.estimated_frames, self._video.seconds
         if not (total and seconds):
-            return round(request.duration * self._film.shape.rate) if request.duration else total
+            return round(request.duration * self._video.shape.rate) if request.duration else total
         return round(total * min(request.duration or seconds, seconds - request.start) / seconds)
 
     def _run_parts(self) -> None:
@@ -190,9 +190,12 @@ class _VideoJob:
         seconds = self._cut.end * reel.shape.time_base + ROUNDING_SECONDS - reel.skipped_seconds
         if partial or not self._parts[-1].ran_out:
             seconds = float(reel.seconds)
-        self._output.write_draft(reel, Extras(self._film, seconds, self._request.keep_location))
+        self._output.write_draft(reel, Extras(self._video, seconds, self._request.keep_location))
         self._check_input(every_file=True)
-        if any(part.film.was_transparent for part in self._parts) and not self._encoder.keeps_alpha:
+        if (
+            any(part.video.was_transparent for part in self._parts)
+            and not self._encoder.keeps_alpha
+        ):
             log.warning("what was transparent is black; .webm, .gif and --codec prores keep it")
 
     def _finish(self) -> None:
@@ -204,7 +207,7 @@ class _VideoJob:
             self._destination.publish()
 
     def run(self) -> Report:
-        self._output.rehearse(Extras(self._film, keep_location=self._request.keep_location))
+        self._output.rehearse(Extras(self._video, keep_location=self._request.keep_location))
         self._start_parts()
         destination = self._destination
         if resumed := self._frames:
@@ -217,9 +220,9 @@ class _VideoJob:
             with destination.writing():
                 self._write(reel, partial=True)
                 raise Interrupted(destination.publish_partial()) from None
-        if damaged := sum(part.film.damaged_frames for part in self._parts):
+        if damaged := sum(part.video.damaged_frames for part in self._parts):
             log.warning("damaged frames in %s: %d", self._source, damaged)
-        report = report_of(destination.path, self._frames, self._parts[0].painting.engine)
+        report = report_of(destination.path, self._frames, self._parts[0].session.engine)
         return replace(report, damaged_frames=damaged, resumed_frames=resumed)
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from engines.compile.selection import Choice
+from engines.compile.selection import EngineConfig
 from engines.layout import BEST, BOLDEST_BRUSH, FAST, nearest_brush
 
 WINDOW_SECONDS = 2.0
@@ -12,7 +12,7 @@ SPARE_BUSY = 0.5  # a step up costs about 1.6 times as much
 FIRST_HOLD_SECONDS, LONGEST_HOLD_SECONDS = 4.0, 120.0
 
 
-def ladder(top: Choice) -> list[Choice]:
+def ladder(top: EngineConfig) -> list[EngineConfig]:
     """Each step about halves the pixels painted."""
     steps = [top, replace(top, quality=FAST)] if top.quality == BEST else [top]
     while steps[-1].brush < BOLDEST_BRUSH:

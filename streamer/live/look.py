@@ -12,14 +12,14 @@ from filelock import FileLock
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from engines.compile.selection import Choice
+from engines.compile.selection import EngineConfig
 from engines.errors import UsageError
 from engines.files import write_whole
 from engines.step.ports import DEFAULT_SMOOTHING, Controls
 from engines.styles.catalogue import DEFAULT_STYLE, blend
 from streamer.failures import cause_of
 from streamer.live.menu import Menu
-from streamer.painting import Settings
+from streamer.session import Settings
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Look(BaseModel):
         style = blend(styles, [1 - self.blend, self.blend]) if styles[1:] else styles[0]
         region = menu.regions.get(self.only or "")
         background = menu.get(self.background_style or "") if region else None
-        return Settings(style, self.controls, Choice(), region, background)
+        return Settings(style, self.controls, EngineConfig(), region, background)
 
 
 class _Remembered(BaseModel):

@@ -7,12 +7,12 @@ import threading
 import time
 from dataclasses import replace
 
-from engines.compile.selection import Choice, is_compiled
+from engines.compile.selection import EngineConfig, is_compiled
 from engines.styles.file import SUFFIX, Style, write_styles
 from streamer.failures import cause_of
 from streamer.live.frames import COLOURS, Planes
 from streamer.live.governor import Governor, ladder
-from streamer.painting import Painting, Settings
+from streamer.session import Session, Settings
 from streamer.storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
@@ -55,34 +55,34 @@ class _Fade:
 class LivePainter:
     def __init__(self, settings: Settings, size: tuple[int, int]) -> None:
         self._size = size
-        self.painting: Painting | None = self._start(settings)
-        engine = self.engine = self.painting.engine
+        self.session: Session | None = self._start(settings)
+        engine = self.engine = self.session.engine
         layout = engine.layout
         top = replace(
-            settings.choice, engine=engine.name, quality=layout.quality, brush=layout.brush
+            settings.config, engine=engine.name, quality=layout.quality, brush=layout.brush
         )
         self._ladder = ladder(top)
         self._governor, self._fade = Governor(len(self._ladder)), _Fade(settings.style)
-        self._ready = {_key(replace(settings, choice=top)): self.painting}
+        self._ready = {_key(replace(settings, config=top)): self.session}
         self._held = settings  # the last that `painting` showed in full
         self._compiler: subprocess.Popen[bytes] | None = None
         self._building, self._closed = threading.Lock(), False
         self.problem: str | None = None
 
-    def _start(self, settings: Settings) -> Painting:
-        return Painting(settings, (*self._size, "yuv420"), COLOURS.coding)
+    def _start(self, settings: Settings) -> Session:
+        return Session(settings, (*self._size, "yuv420"), COLOURS.coding)
 
     def _complain(self, error: Exception) -> None:
         if (problem := f"painting failed: {cause_of(error)}") != self.problem:
             log.warning("%s", problem)
         self.problem = problem
 
-    def _compile_apart(self, style: Style, choice: Choice) -> None:
+    def _compile_apart(self, style: Style, config: EngineConfig) -> None:
         """Into the cache, from another process: tracing would hold this one's GIL for seconds."""
         with scratch_folder() as folder:
             write_styles(path := folder / f"style{SUFFIX}", [style])
             options = [
-                f"--{k}={getattr(choice, k)}" for k in ("engine", "precision", "quality", "brush")
+                f"--{k}={getattr(config, k)}" for k in ("engine", "precision", "quality", "brush")
             ]
             arguments = ["compile", str(path), "--size={}x{}".format(*self._size), *options]
             command = [sys.executable, "-P", "-m", "streamer", *arguments]
@@ -100,12 +100,12 @@ class LivePainter:
         try:
             time.sleep(pause)
             for style in settings.styles:
-                if not is_compiled(style, (*self._size, "yuv420"), settings.choice):
-                    self._compile_apart(style, settings.choice)
+                if not is_compiled(style, (*self._size, "yuv420"), settings.config):
+                    self._compile_apart(style, settings.config)
             if self._closed:
                 return
             self._ready[_key(settings)] = self._start(settings)
-            for key in [key for key, ready in self._ready.items() if ready is not self.painting][
+            for key in [key for key, ready in self._ready.items() if ready is not self.session][
                 :-KEPT_READY
             ]:
                 del self._ready[key]
@@ -115,7 +115,7 @@ class LivePainter:
             self._building.release()
 
     def _stepped(self, settings: Settings) -> Settings:
-        return replace(settings, choice=self._ladder[self._governor.step])
+        return replace(settings, config=self._ladder[self._governor.step])
 
     def prepare(self, settings: Settings) -> None:
         """Wait until these settings are ready to be changed to."""
@@ -125,19 +125,19 @@ class LivePainter:
         else:
             self._build(settings, 0)
 
-    def _best_ready(self, settings: Settings) -> Painting | None:
+    def _best_ready(self, settings: Settings) -> Session | None:
         """The painting that is wanted, or while that is being built, the one in use."""
         wanted = self._ready.get(_key(settings))
         if wanted is None and self._building.acquire(blocking=False):
             job = settings, RETRY_SECONDS if self.problem else 0
             threading.Thread(target=self._build, args=job, name="compiler", daemon=True).start()
-        if wanted is None or wanted is not self.painting or self._building.locked():
+        if wanted is None or wanted is not self.session or self._building.locked():
             self._governor.restart()
-        if wanted and wanted is not self.painting:
+        if wanted and wanted is not self.session:
             wanted.forget()
-            self.painting, self.engine, self.problem = wanted, wanted.engine, None
+            self.session, self.engine, self.problem = wanted, wanted.engine, None
             self._held = settings
-        return self.painting
+        return self.session
 
     def paint(
         self, planes: Planes, settings: Settings, dropped: int, position: float = 0
@@ -147,18 +147,18 @@ class LivePainter:
         `dropped` counts the frames lost since the last call. `position` is the source's time.
         """
         started, settings = time.monotonic(), self._stepped(settings)
-        if (painting := self._best_ready(settings)) is None:
+        if (session := self._best_ready(settings)) is None:
             return None
-        if _key(replace(self._held, choice=settings.choice)) == _key(settings):
+        if _key(replace(self._held, config=settings.config)) == _key(settings):
             style = self._fade.towards(settings.style, started)
-            self._held = replace(settings, style=style, choice=self._held.choice)
-        painting.settings = _meanwhile(self._held, settings)
+            self._held = replace(settings, style=style, config=self._held.config)
+        session.settings = _meanwhile(self._held, settings)
         try:
-            painted = painting.paint(planes, painting.analyse(planes, position))
+            painted = session.paint(planes, session.analyse(planes, position))
         except Exception as error:
             self._complain(error)
             self._ready.clear()
-            self.painting = None
+            self.session = None
             return None
         self._governor.note(started, time.monotonic(), dropped)
         return painted

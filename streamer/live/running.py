@@ -16,8 +16,8 @@ from engines.styles.catalogue import built_in_styles, existing_file, find_style
 from streamer.live.look import Looks, settings_path
 from streamer.live.menu import Menu
 from streamer.live.network.addresses import with_secrets
-from streamer.live.outputs.targets import PAGE, Outlet, parse_target
-from streamer.live.session import Plan, Session
+from streamer.live.outputs.targets import PAGE, Sink, parse_target
+from streamer.live.session import LiveSession, Plan
 from streamer.live.web.server import Server
 from streamer.media.reading.samples import DEMO_CLIP
 from streamer.regions import find_region
@@ -33,7 +33,7 @@ class Outcome:
 
 def parse_targets(
     texts: list[str], source: str | None, looks: Looks, overwrite: bool
-) -> list[Outlet]:
+) -> list[Sink]:
     inputs = Inputs(existing_file(source or ""), DEMO_CLIP, *looks.menu.files)
     unique = {Path(text).expanduser().resolve(): text for text in map(with_secrets, texts)}
     return [parse_target(text, inputs, overwrite) for text in unique.values() if text != PAGE]
@@ -65,18 +65,18 @@ def run_live(
     plan: Plan, looks: Looks, server: Server, seconds: float | None, *, open_browser: bool
 ) -> Outcome:
     with ExitStack() as claims:
-        for outlet in plan.outlets:
-            if outlet.destination:
-                claims.enter_context(outlet.destination.claimed())
+        for sink in plan.sinks:
+            if sink.destination:
+                claims.enter_context(sink.destination.claimed())
         return _run(plan, looks, server, seconds, open_browser)
 
 
 def _run(
     plan: Plan, looks: Looks, server: Server, seconds: float | None, open_browser: bool
 ) -> Outcome:
-    if plan.choice.threads:
-        cv2.setNumThreads(plan.choice.threads)
-    session, interrupted = Session(plan, looks), False
+    if plan.config.threads:
+        cv2.setNumThreads(plan.config.threads)
+    session, interrupted = LiveSession(plan, looks), False
     started = time.monotonic()
     try:
         with server.serving(session):

@@ -11,7 +11,7 @@ from typing import Any
 
 import cv2
 
-from engines.compile.selection import Choice
+from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
 from engines.styles.catalogue import any_painting_style
 from streamer.failures import cause_of, explained
@@ -23,7 +23,7 @@ from streamer.live.look import Looks
 from streamer.live.meter import Meter
 from streamer.live.newest import Newest
 from streamer.live.outputs.muxer import Encoding
-from streamer.live.outputs.targets import Outlet, Target, recording
+from streamer.live.outputs.targets import Sink, Target, recording
 from streamer.live.painter import LivePainter
 from streamer.media.frames import VideoShape
 from streamer.sizes import FrameSize
@@ -39,8 +39,8 @@ CLOSING_SECONDS = 3.0
 @dataclass(frozen=True)
 class Plan:
     source: str | None  # None for the first camera
-    outlets: list[Outlet]
-    choice: Choice
+    sinks: list[Sink]
+    config: EngineConfig
     recordings: Path
     to_page: bool = True  # otherwise the page is only for control
     size: FrameSize | None = None
@@ -64,7 +64,7 @@ def _shape(plan: Plan, own: tuple[int, int] | None, own_rate: Fraction | None) -
     return live_shape(own[0] + own[0] % 2, own[1] + own[1] % 2, plan.rate or rate)
 
 
-class Session:
+class LiveSession:
     def __init__(self, plan: Plan, looks: Looks) -> None:
         self._plan, self.looks, self.meter = plan, looks, Meter()
         self._captured, self.uploads = Newest[Picture](), Newest[bytes]()
@@ -87,11 +87,11 @@ class Session:
         self._microphone = Capture(microphone) if microphone else None
         self._capture = Capture(self.sources[self.source])
         self.shape = _shape(plan, *self._peek())
-        self._encoding = Encoding(self.shape, plan.bitrate, plan.choice.threads)
+        self._encoding = Encoding(self.shape, plan.bitrate, plan.config.threads)
         self._card = blank_card(self.shape)
         self.latest = Picture(self._card, 0, None)
         self.feed = Feed(lambda: looks.present[0].split, self.meter)
-        settings = replace(looks.present[1], choice=plan.choice)
+        settings = replace(looks.present[1], config=plan.config)
         self.painter = LivePainter(settings, (self.shape.width, self.shape.height))
 
     def _peek(self) -> tuple[tuple[int, int] | None, Fraction | None]:
@@ -171,7 +171,7 @@ class Session:
         return Picture(painted, captured.seconds, captured.arrived, planes)
 
     def start(self) -> None:
-        self._targets = [Target(d, self._encoding, self.meter) for d in self._plan.outlets]
+        self._targets = [Target(d, self._encoding, self.meter) for d in self._plan.sinks]
         for worker in self.feed, *self._targets:
             worker.start()
         self._start_capture()

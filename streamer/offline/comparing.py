@@ -14,7 +14,7 @@ import torch
 from PIL import Image, ImageOps
 
 from calibration.data import reading
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.hardware import training_device
 from calibration.metrics.fid import FidFeatures, frechet_distance
 from calibration.metrics.similarity import ssim
@@ -76,7 +76,7 @@ def _translated(file: Path, photos: Sequence[np.ndarray]) -> tuple[list[np.ndarr
 
     def translate(photo: np.ndarray) -> np.ndarray:
         rgb = to_batch([photo]).to(device) / 255
-        painted = network(rgb, grain_for(rgb), vector)[0]
+        painted = network(rgb, noise_for(rgb), vector)[0]
         return to_pictures(painted)[0]
 
     return list(map(translate, photos)), measure(lambda: translate(photos[0]), 0.5).median

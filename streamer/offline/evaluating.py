@@ -24,7 +24,7 @@ from engines.pictures.style_images import read_style_image
 from streamer.failures import explained
 from streamer.jobs.still import is_one_picture
 from streamer.media.frames import to_rgb
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 
 log = logging.getLogger(__name__)
 
@@ -43,17 +43,17 @@ def _files(folder: Path) -> list[Path]:
     return files
 
 
-def _is_film(path: Path) -> bool:
+def _is_video(path: Path) -> bool:
     return not path.is_dir() and not is_one_picture(path)
 
 
 def pictures_of(path: Path) -> Iterator[np.ndarray]:
     """A picture, a folder's or a video's, as RGB."""
-    if not _is_film(path):
+    if not _is_video(path):
         yield from map(_read, _files(path) if path.is_dir() else [path])
         return
-    with explained(f"cannot read {path}"), open_film(path) as film:
-        yield from (to_rgb(frame.planes, film.shape.colours.coding) for frame in film)
+    with explained(f"cannot read {path}"), open_video(path) as video:
+        yield from (to_rgb(frame.planes, video.shape.colours.coding) for frame in video)
 
 
 def _counterparts(results: Path, sources: Path) -> list[Path]:
@@ -105,7 +105,7 @@ def _fid(result: Path, reference: Path, limit: int | None) -> dict[str, Any]:
     return sizes | {"fid": frechet_distance(ours, theirs), "fid_weights": inception.REPOSITORY}
 
 
-def _likenesses(
+def _style_losses(
     result: Path, source: Path | None, painting: Path | None, limit: int | None
 ) -> dict[str, Any]:
     wanted = _read(painting, read_style_image) if painting else None
@@ -113,7 +113,7 @@ def _likenesses(
     features_of, warp = similarity.Perception(vgg).features, similarity.WarpError()
     style = None if wanted is None else features_of(wanted)
     pairs = _pairs(result, source) if source else ((ours, None) for ours in pictures_of(result))
-    moving, each = _is_film(result), defaultdict(list)
+    moving, each = _is_video(result), defaultdict(list)
     for ours, theirs in tqdm(islice(pairs, limit), disable=None, leave=False):
         features = features_of(ours)
         if style:
@@ -137,7 +137,7 @@ def _looks(
     if painting:
         vgg = Vgg(read_vgg_weights(stages=TRAINING_STAGES), device)
         gaps = look.StyleGaps(_read(painting, read_style_image), vgg)
-    pairs, stride = islice(_pairs(result, source), limit), LOOK_STRIDE if _is_film(result) else 1
+    pairs, stride = islice(_pairs(result, source), limit), LOOK_STRIDE if _is_video(result) else 1
     # The last frame of each stretch, since a video's first frames are not yet smoothed.
     while stretch := deque(islice(pairs, stride), maxlen=1):
         ours, theirs = stretch.pop()
@@ -166,10 +166,10 @@ def evaluate(
     if looks and not source:
         raise UsageError("--look needs the --source too")
     for path in filter(None, (result, source, reference)):
-        _is_film(path)  # so that a missing file is named before any download
+        _is_video(path)  # so that a missing file is named before any download
     figures: dict[str, Any] = {}
     if looks and source:
         figures = _looks(result, source, painting, limit)
     elif source or painting:
-        figures = _likenesses(result, source, painting, limit)
+        figures = _style_losses(result, source, painting, limit)
     return figures | (_fid(result, reference, limit) if reference else {})

@@ -24,7 +24,7 @@ from streamer.failures import explained
 from streamer.jobs.output import VideoOutput
 from streamer.jobs.still import is_one_picture
 from streamer.media.frames import from_rgb, to_rgb
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
 from streamer.media.writing.assembly import Extras
 from streamer.media.writing.encoders import CODECS
@@ -194,25 +194,25 @@ def _optimize_clip(order: Order, source: Path) -> Optimized:
     with (
         destination.claimed(),
         explained(f"cannot read {source}"),
-        open_film(
+        open_video(
             source, order.size or USUAL_SIZE, codec.deep, square=output.needs_square_pixels
-        ) as film,
+        ) as video,
     ):
-        shape, coding = film.shape, film.shape.colours.coding
+        shape, coding = video.shape, video.shape.colours.coding
         _check_size(shape.width, shape.height)
-        if (film.estimated_frames or 0) > MOST_FRAMES:
+        if (video.estimated_frames or 0) > MOST_FRAMES:
             raise UsageError(f"{source} has over {MOST_FRAMES} frames: cut it, or use stylize")
-        run = _Run(order, film.estimated_frames)
+        run = _Run(order, video.estimated_frames)
         # Its work cannot be continued, so no segment of it is ever bookmarked.
         destination.earlier({})
         destination.begin(Record({}), continuing=False)
         segments = SegmentWriter(destination.folder / "clip", shape, codec.encoder(shape, CRF))
-        output.rehearse(Extras(film))
+        output.rehearse(Extras(video))
         complete = False
 
         def work() -> None:
             nonlocal complete
-            for frame in film:
+            for frame in video:
                 painted = run.follow(run.canvas.paint_next(to_rgb(frame.planes, coding)))
                 with destination.writing():
                     segments.write(replace(frame, planes=from_rgb(painted, coding, frame.planes)))
@@ -223,7 +223,7 @@ def _optimize_clip(order: Order, source: Path) -> Optimized:
             if worth := bool(segments.paths) and (complete or output.is_one_file):
                 reel = Reel([segments])
                 output.write_draft(
-                    reel, Extras(film, math.inf if complete else float(reel.seconds))
+                    reel, Extras(video, math.inf if complete else float(reel.seconds))
                 )
             return worth
 

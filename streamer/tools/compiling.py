@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from engines.compile.selection import Candidate, Choice, first_that_works
+from engines.compile.selection import Candidate, EngineConfig, first_that_works
 from engines.errors import EngineError, StreamerError
 from engines.files import write_whole
 from engines.layout import Pixels
@@ -33,13 +33,17 @@ def _build(candidate: Candidate) -> Candidate:
 
 
 def compile_engine(
-    style: Style, frame: tuple[int, int, Pixels], choice: Choice, onnx: Path | None, overwrite: bool
+    style: Style,
+    frame: tuple[int, int, Pixels],
+    config: EngineConfig,
+    onnx: Path | None,
+    overwrite: bool,
 ) -> Compiled:
     if onnx:
         Inputs(*style.files).check_output(onnx, overwrite)
     if style.network.painting_side:
         encoder_of(style)
-    built = first_that_works(_build, style, frame, choice)
+    built = first_that_works(_build, style, frame, config)
     if not built.path.is_file():
         raise StreamerError(f"the engine could not be kept in {built.path.parent}")
     if onnx:

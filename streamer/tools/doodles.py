@@ -19,7 +19,7 @@ from engines.pictures.reading import decoding, open_picture, read_opaque
 from engines.styles.catalogue import read_painting_style
 from engines.styles.file import Style
 from engines.styles.learned import SPADE, learned_style
-from engines.temporal.grain import GRAIN_CELL, make_grain, pixel_positions
+from engines.temporal.noise import NOISE_CELL, make_noise, pixel_positions
 from engines.tensors import to_batch, to_pictures
 from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
@@ -36,15 +36,15 @@ def _network(style: Style) -> Generator:
 
 
 @lru_cache(4)
-def _grain(rows: int, columns: int, seed: int) -> torch.Tensor:
-    cells = rows // GRAIN_CELL, columns // GRAIN_CELL
-    return to_batch([make_grain(*cells, np.random.default_rng(seed))])
+def _noise(rows: int, columns: int, seed: int) -> torch.Tensor:
+    cells = rows // NOISE_CELL, columns // NOISE_CELL
+    return to_batch([make_noise(*cells, np.random.default_rng(seed))])
 
 
-def _ragged(labels: np.ndarray, grain: torch.Tensor) -> np.ndarray:
+def _ragged(labels: np.ndarray, noise: torch.Tensor) -> np.ndarray:
     """No tree or hill that the network has seen had a brush's smooth outline."""
-    noise = cv2.resize(grain[0, :2].permute(1, 2, 0).numpy(), labels.shape[::-1])
-    places = pixel_positions(*labels.shape) + RAGGED_PIXELS * noise
+    shifts = cv2.resize(noise[0, :2].permute(1, 2, 0).numpy(), labels.shape[::-1])
+    places = pixel_positions(*labels.shape) + RAGGED_PIXELS * shifts
     return cv2.remap(labels, places, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
 
 
@@ -64,10 +64,10 @@ def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int =
     width, height = (max(round(side * scale / 32), 1) * 32 for side in sketch.size)
     # Nearest, because a mean of two labels is neither.
     small = cv2.resize(np.asarray(sketch), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    grain = _grain(height, width, seed)
-    labels = _ragged(labels_of(small, colours), grain)
+    noise = _noise(height, width, seed)
+    labels = _ragged(labels_of(small, colours), noise)
     rgb = to_batch([colours[labels]]) / 255
-    painted = _network(base)(rgb, grain, torch.tensor(style.vector)[None])[0]
+    painted = _network(base)(rgb, noise, torch.tensor(style.vector)[None])[0]
     picture = Image.fromarray(to_pictures(painted)[0])
     return picture.resize(sketch.size, Image.Resampling.LANCZOS)
 

@@ -24,7 +24,7 @@ from engines.tensors import to_batch
 from streamer.failures import explained
 from streamer.jobs.still import Easel, paint_picture
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
-from streamer.painting import Settings
+from streamer.session import Settings
 from streamer.storage.destination import Destination
 from streamer.storage.inputs import Inputs
 
@@ -87,9 +87,9 @@ def paint_variations(
         (columns * picture.width, math.ceil(len(numbers) / columns) * picture.height),
         "white",
     )
-    painting = (easel := Easel(settings)).painting(picture.size)
+    session = (easel := Easel(settings)).session(picture.size)
     for place, number in enumerate(numbers):
-        painting.settings = replace(painting.settings, style=codes.style(codes.sampled(number)))
+        session.settings = replace(session.settings, style=codes.style(codes.sampled(number)))
         tile, _ = paint_picture(picture, easel)
         ImageDraw.Draw(tile).text(
             (8, 6), str(number), "white", stroke_width=2, stroke_fill="black", font_size=20

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.losses.objective import Losses
 from calibration.losses.perceptual import feature_loss, statistics_loss
 from calibration.methods.published.base import COLOURED, SMALL, PublishedAnyStyle, coloured
@@ -24,7 +24,7 @@ class ArtFlow(PublishedAnyStyle[artflow.ArtFlow]):
 
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
         paintings, vgg = self._some_paintings(), self.materials.vgg
-        painted = self.network(photos, grain_for(photos), self.network.encode(paintings))[0]
+        painted = self.network(photos, noise_for(photos), self.network.encode(paintings))[0]
         ours, source, theirs = (
             [features[layer] for layer in LAYERS]
             for features in (vgg(x, LAYERS[-1]) for x in (painted, photos, paintings))

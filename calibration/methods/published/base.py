@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from calibration.hardware import mixed_precision
-from calibration.losses.legibility import tone_shortfall
+from calibration.losses.content import tone_shortfall
 from calibration.losses.objective import Lesson, Losses
 from calibration.losses.perceptual import range_loss, variation_loss
 from calibration.losses.texture import palette_loss

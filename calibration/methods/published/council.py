@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from calibration.losses.objective import Losses
 from calibration.losses.perceptual import mean_of
 from calibration.methods.method import Materials
-from calibration.methods.published.critics import SquaresMultiScale
+from calibration.methods.published.discriminators import SquaresMultiScale
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import (
     SMALL,
-    SMALL_CRITIC,
+    SMALL_DISCRIMINATOR,
     CodedTranslation,
     Contest,
 )
@@ -25,7 +25,7 @@ class Council(CodedTranslation[CouncilMember]):
     family = architecture = "council-gan"
     weights = GUIDES | {"adversarial": 1.0, "council": 0.3, "focus": 0.5}
     critics = {}
-    small_recipe = SMALL | SMALL_CRITIC | {"members": 2}
+    small_recipe = SMALL | SMALL_DISCRIMINATOR | {"members": 2}
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from calibration.losses.critics import PatchGan
+from calibration.losses.discriminators import PatchGan
 from calibration.losses.objective import Losses
 from calibration.losses.perceptual import mean_of
 from calibration.methods.method import Materials

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.losses.objective import Losses
 from calibration.losses.perceptual import feature_loss, gram_loss
 from calibration.methods.method import Materials
@@ -29,7 +29,7 @@ class Ghiasi(PublishedAnyStyle[ghiasi.Ghiasi]):
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
         paintings, vgg = self._some_paintings(), self.materials.vgg
         content, layers = GramMethod.content_layer, GramMethod.style_layers
-        painted = self.network(photos, grain_for(photos), self.network.encode(paintings))[0]
+        painted = self.network(photos, noise_for(photos), self.network.encode(paintings))[0]
         ours, theirs = vgg(painted, layers[-1]), vgg(paintings, layers[-1])
         return coloured(painted, photos, paintings) | {
             "content": feature_loss(ours[content], vgg(photos, content)[content]),

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.losses.objective import Features, Losses
 from calibration.losses.perceptual import feature_loss, mean_of
 from calibration.methods.method import Materials
@@ -43,7 +43,7 @@ class GramMethod(Published[Net]):
 
     def _painted(self, style: StyleRecipe, photos: Tensor) -> Tensor:
         vectors = self.vector(self.student, style).expand(len(photos), -1, -1)
-        return self.network(photos, grain_for(photos), vectors)[0]
+        return self.network(photos, noise_for(photos), vectors)[0]
 
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
         painted = self._painted(style, photos)

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from calibration.data.crops import window
-from calibration.losses.legibility import tone_shortfall
+from calibration.losses.content import tone_shortfall
 from calibration.losses.objective import JITTER, Losses
 from calibration.losses.perceptual import mean_of
-from calibration.losses.steadiness import lattice_loss
+from calibration.losses.temporal import lattice_loss
 from calibration.losses.texture import MotifLoss, TextureLoss, palette_loss
 from calibration.pretrained.vgg import Vgg
 
@@ -23,7 +23,7 @@ def guided(made: Tensor, sources: Tensor) -> Losses:
     return {"tone": tone_shortfall(made, sources, LEAST_TONE), "lattice": lattice_loss(made)}
 
 
-class CollectionLikeness:
+class CollectionStyleLoss:
     """By VGG's features. In a few minutes, a critic that starts from nothing learns only a tint."""
 
     def __init__(self, vgg: Vgg, samples: Tensor) -> None:

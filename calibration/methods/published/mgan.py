@@ -4,7 +4,7 @@ import numpy as np
 import torch.nn.functional as F
 
 from calibration.data.crops import painting_crops
-from calibration.losses.critics import MarkovianCritic
+from calibration.losses.discriminators import MarkovianDiscriminator
 from calibration.losses.objective import Lesson
 from calibration.losses.perceptual import feature_loss
 from calibration.methods.method import Materials, Method
@@ -26,12 +26,12 @@ class PaperMgan(Method):
         self._painting = materials.painting(self.recipe.styles[0])
         self._layer = self.recipe.critic.get("layer", "relu3_1")
         sample = materials.vgg(self._painting, self._layer)[self._layer]
-        self._critic = MarkovianCritic(sample, self.recipe.critic.get("patch", 8))
+        self._critic = MarkovianDiscriminator(sample, self.recipe.critic.get("patch", 8))
         self.objectives["marks"] = self._critic
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         batch, vgg, layer = self.materials.batch(), self.materials.vgg, self._layer
-        painted = self.student.painter(style.name)(batch.photos, batch.grain)
+        painted = self.student.painter(style.name)(batch.photos, batch.noise)
         real = painting_crops(self._painting, len(painted), self.recipe.crop, style.tilt)
         ours, source = vgg(painted, max(layer, CONTENT_LAYER)), vgg(batch.photos, CONTENT_LAYER)
         return coloured(painted, batch.photos, self._painting) | {

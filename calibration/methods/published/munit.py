@@ -6,7 +6,7 @@ from torch import Tensor
 
 from calibration.losses.objective import Losses
 from calibration.methods.method import Materials
-from calibration.methods.published.critics import SquaresMultiScale
+from calibration.methods.published.discriminators import SquaresMultiScale
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import CodedTranslation, Contest
 from engines.networks.published import munit

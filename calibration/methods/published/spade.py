@@ -9,14 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.data.labelled import LabelledTiles
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson
 from calibration.losses.perceptual import kl_loss, mean_of, sampled, statistics_loss
-from calibration.losses.steadiness import lattice_loss
+from calibration.losses.temporal import lattice_loss
 from calibration.methods.method import Materials, Method, Student
-from calibration.methods.published.critics import MultiScale
+from calibration.methods.published.discriminators import MultiScale
 from calibration.recipe import StyleRecipe
 from engines.networks.generator import as_columns
 from engines.networks.published import spade
@@ -58,7 +58,7 @@ def vivid_code(
                 .float()
             )
             sketch = F.interpolate(bands, (BAND, BAND * len(present)))
-            means = F.avg_pool2d(network.render(sketch, grain_for(sketch), code), BAND)[0, :, 0].T
+            means = F.avg_pool2d(network.render(sketch, noise_for(sketch), code), BAND)[0, :, 0].T
             optimiser.zero_grad()
             (F.mse_loss(means, wanted[order]) + 6e-4 * code.square().mean()).backward()
             optimiser.step()
@@ -104,7 +104,7 @@ class Spade(Method):
         labels = F.one_hot(labels, len(self._colours)).permute(0, 3, 1, 2).float()
         with mixed_precision(photos.device), critic.frozen():
             posterior = network.reader(photos).chunk(2, 1)
-            made = network.render(labels, grain_for(photos), sampled(*posterior)).float()
+            made = network.render(labels, noise_for(photos), sampled(*posterior)).float()
             real, fake = (torch.cat([x, labels / 2 + 0.5], 1) for x in (photos, made))
             (scores, ours), (_, theirs) = critic.features(fake), critic.features(real)
         seen, wanted = (

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import grain_for
+from calibration.data.crops import noise_for
 from calibration.losses.objective import Losses
 from calibration.methods.method import Student
 from calibration.methods.published.base import SMALL
@@ -27,5 +27,5 @@ class StyleBank(GramMethod[stylebank.StyleBank]):
 
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
         one, no_bank = photos[:1], self.network.neutral_style().to(photos)[None]
-        identity = F.mse_loss(self.network(one, grain_for(one), no_bank)[0], one)
+        identity = F.mse_loss(self.network(one, noise_for(one), no_bank)[0], one)
         return super()._losses(style, photos) | {"identity": identity}

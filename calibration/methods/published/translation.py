@@ -14,11 +14,11 @@ from torch import Tensor
 from calibration.data.crops import Tiles, squares
 from calibration.data.reading import prepared
 from calibration.hardware import mixed_precision
-from calibration.losses.critics import Critic
+from calibration.losses.discriminators import Discriminator
 from calibration.losses.objective import Lesson, Losses
 from calibration.methods.method import Materials, Method, Student
 from calibration.methods.published.base import Net
-from calibration.methods.published.guides import CollectionLikeness, guided
+from calibration.methods.published.guides import CollectionStyleLoss, guided
 from calibration.recipe import StyleRecipe
 from engines.errors import UsageError
 from engines.networks.published.coded import CODE, Coded
@@ -29,9 +29,9 @@ Contest = tuple[str, Tensor, Tensor]  # a critic's name, and its real and its ma
 
 SAMPLES = 6
 SMALL: dict[str, Any] = {"crop": 96, "short_side": 256, "learning_rate": 1.5e-3}
-LIKENESS, LIKENESS_SAMPLES = {"likeness": 60.0}, 96
+LIKENESS, STYLE_SAMPLES = {"likeness": 60.0}, 96
 SMALL |= {"network": {"width": 16, "blocks": 2, "bypass": True}, "weights": LIKENESS}
-SMALL_CRITIC = {"critic": {"width": 24, "scales": 2, "depth": 3}}
+SMALL_DISCRIMINATOR = {"critic": {"width": 24, "scales": 2, "depth": 3}}
 
 
 class Unpaired(Method):
@@ -53,18 +53,18 @@ class Unpaired(Method):
         return self._tiles.crops(count, side, self._spans(side), 4)
 
     @cached_property
-    def _collection_likeness(self) -> CollectionLikeness:
-        return CollectionLikeness(
-            self.materials.vgg, self._paintings(LIKENESS_SAMPLES, self.recipe.crop)
+    def _collection_style_loss(self) -> CollectionStyleLoss:
+        return CollectionStyleLoss(
+            self.materials.vgg, self._paintings(STYLE_SAMPLES, self.recipe.crop)
         )
 
     def _guided(self, painted: Tensor, photos: Tensor) -> Losses:
         wanted = self.recipe.styles[0].weights.get("likeness")
         return guided(painted, photos) | (
-            {"likeness": self._collection_likeness(painted)} if wanted else {}
+            {"likeness": self._collection_style_loss(painted)} if wanted else {}
         )
 
-    def _critic(self, kind: type[Critic], **fixed: object) -> Critic:
+    def _critic(self, kind: type[Discriminator], **fixed: object) -> Discriminator:
         try:
             return kind(**self.recipe.critic | fixed)
         except TypeError as error:
@@ -76,8 +76,8 @@ class Translation(Unpaired, Generic[Net]):
 
     gpu_recipe = {}
     usual_recipe = {"batch": 1, "crop": 256, "short_side": 286, "learning_rate": 4e-4}
-    small_recipe = SMALL | SMALL_CRITIC
-    critics: ClassVar[dict[str, type[Critic]]]
+    small_recipe = SMALL | SMALL_DISCRIMINATOR
+    critics: ClassVar[dict[str, type[Discriminator]]]
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
@@ -109,7 +109,7 @@ class Translation(Unpaired, Generic[Net]):
             "photos": partial(guided, sources=paintings),
         }
         for name, real, made in contests:
-            critic, judged = cast(Critic, self.objectives[name]), name.split()[-1]
+            critic, judged = cast(Discriminator, self.objectives[name]), name.split()[-1]
             more = {
                 "adversarial" if judged in guides else judged: critic.painter_loss(made.float())
             }

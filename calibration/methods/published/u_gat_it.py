@@ -6,7 +6,7 @@ from torch import Tensor
 
 from calibration.losses.objective import Losses
 from calibration.methods.method import Materials
-from calibration.methods.published.critics import Attentive
+from calibration.methods.published.discriminators import Attentive
 from calibration.methods.published.guides import GUIDES
 from calibration.methods.published.translation import SMALL, Contest, Translation
 from engines.networks.generator import TORCH_EPSILON, Normaliser

@@ -41,7 +41,7 @@ class AnimeGan(Generator):
         self.stages, self.head = nn.ModuleList(map(nn.ModuleList, stages)), conv(32, 3, 1)
         self.norm_widths = widths_of(self.stages)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         x = rgb * 2 - 1
         for number, stage in enumerate(self.stages):
             if number:

@@ -84,5 +84,5 @@ class ArtFlow(AnyStyleGenerator):
         rows, columns = (side - side % 2**BLOCKS for side in paintings.shape[2:])
         return deviation_and_mean(self.project(paintings[..., :rows, :columns]))
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return self.revert(norm(self.project(rgb), unbiased=True))

@@ -53,7 +53,7 @@ class AvatarNet(MapHolder):
         deepest = map(as_columns, (whitened(levels[3]), colouring_of(levels[3])))
         return torch.cat([*deepest, *self.skip_statistics(levels)], 2)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         style = norm.numbers().view(-1, *self._map)
         x = decorated(self.vgg(rgb)[-1], style, norm.numbers().view(len(rgb), -1, WIDTHS[3]))
         return self.decode(x, [norm.numbers() for _ in self._skips])

@@ -67,5 +67,5 @@ class Coded(Generator):
         norm = Normaliser(self.decoder_widths, self._columns(codes), None, None, TORCH_EPSILON)
         return self.picture(content, source, norm).float()
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return self.picture(self.content(rgb, norm), rgb, norm)

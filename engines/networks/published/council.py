@@ -17,5 +17,5 @@ class CouncilMember(AdainDecoded):
     def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:
         super().__init__(width, blocks, bypass, outputs=4)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
-        return focused(super().paint(rgb, grain, norm), rgb)
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
+        return focused(super().paint(rgb, noise, norm), rgb)

@@ -24,8 +24,8 @@ class Diversified(Johnson):
         style[:, : SLOTS // 2] = F.one_hot(torch.tensor(slot), SLOTS).view(2, -1)
         return style
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         # As strong as all the picture's features together, or training is slow to notice it.
-        noise = norm.numbers()[..., None, None] * (grain[:, :1] + 2) * 4
+        noise = norm.numbers()[..., None, None] * (noise[:, :1] + 2) * 4
         x = rectified(self.down, rgb, norm)
         return self._decode(self.join(torch.cat([x, noise.to(x.dtype)], 1)), norm)

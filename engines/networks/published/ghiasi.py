@@ -23,8 +23,8 @@ class Ghiasi(Johnson, AnyStyleGenerator):
         self.predict.weight.detach().mul_(0.3)
         self.predict.bias.detach().copy_(self.neutral_style().flatten())
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
-        return norm(super().paint(rgb, grain, norm)).sigmoid()
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
+        return norm(super().paint(rgb, noise, norm)).sigmoid()
 
     def encode(self, paintings: Tensor) -> Tensor:
         return self.predict(self.embed(self.inception(paintings))).float().unflatten(1, (2, -1))

@@ -30,7 +30,7 @@ class Johnson(Generator):
         self.norm_widths = widths_of(self.down, self.blocks, self.up)
         start_grey(self.head)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return self._decode(rectified(self.down, rgb, norm), norm)
 
     def _decode(self, x: Tensor, norm: Norm) -> Tensor:
@@ -51,7 +51,7 @@ class OriginalJohnson(Johnson):
         )
         self.norms, self.norm_widths = BatchNorms(self.norm_widths), (3,)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         batch_norm = self.norms.in_turn()
         x = rectified(self.down, rgb, batch_norm)
         for block in self.blocks:

@@ -23,5 +23,5 @@ class MganDecoder(Generator):
             self.layers.extend([doubling, nn.BatchNorm2d(outputs), nn.ReLU()])
         self.layers.append(nn.ConvTranspose2d(2 * width, 3, 4, 2, 1))
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return norm.rescale(self.layers(self.vgg(rgb)[-1])).tanh() / 2 + 0.5

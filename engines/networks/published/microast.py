@@ -52,7 +52,7 @@ class MicroAst(AnyStyleGenerator):
             parts += [deviation_and_mean(levels[number]), signals]
         return torch.cat(parts, 2)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         x = self.content(rgb)[1]
         for block in self.blocks:
             first, _, second = block.children()

@@ -63,7 +63,7 @@ class MsgNet(AnyStyleGenerator):
         before, after = (neutral_columns(sum(n), paintings) for n in (self._before, self._after))
         return torch.cat([before, as_columns(tuning), after], 2)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         x = self.features(rgb, norm)
         tuning = norm.numbers().view(-1, *self.match.shape).to(x.dtype)
         x = (x.flatten(2).transpose(1, 2) @ tuning).transpose(1, 2).reshape(x.shape)

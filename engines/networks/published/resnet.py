@@ -34,5 +34,5 @@ class Resnet(Generator):
             x = block(x, norm)
         return self.head.picture(rectified(self.up, x, norm), source)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return self.picture(self.levels(rgb, norm)[-1], rgb, norm)

@@ -58,6 +58,6 @@ class SaNet(MapHolder):
         levels = self._read(paintings)
         return torch.cat([as_columns(x) for x in levels[3:]], 2)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         styles = [norm.numbers().view(-1, *shape).to(rgb.dtype) for shape in self._maps]
         return self.decode(self.vgg(rgb)[3:], styles)

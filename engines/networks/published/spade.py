@@ -85,21 +85,21 @@ class Spade(AnyStyleGenerator):
     def encode(self, paintings: Tensor) -> Tensor:
         return as_columns(self.reader(paintings).chunk(2, 1)[0])
 
-    def render(self, labels: Tensor, grain: Tensor, codes: Tensor) -> Tensor:
+    def render(self, labels: Tensor, noise: Tensor, codes: Tensor) -> Tensor:
         """`labels` has a channel for each. Without noise, a wide lawn would be one flat green."""
         x = self.start(codes)[..., None, None]
         for block, cell in zip(self.blocks, self._cells, strict=True):
             size = [max(int(side) // cell, 1) for side in labels.shape[2:]]
             guide = torch.cat(
-                [F.interpolate(part, size) for part in (labels, grain[:, :NOISE_CHANNELS])], 1
+                [F.interpolate(part, size) for part in (labels, noise[:, :NOISE_CHANNELS])], 1
             )
             # Not the paper's nearest neighbour, whose squares show in a clear sky.
             x = F.interpolate(x, size, mode="bilinear")
             x = block(x.contiguous(memory_format=torch.channels_last), guide)
         return F.pixel_shuffle(self.head(F.leaky_relu(x, 0.2)), self._shuffle).tanh() / 2 + 0.5
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         distances = (rgb[:, None] - self.colours[..., None, None]).square().sum(2)
         numbers = torch.arange(len(self.colours), device=rgb.device)[:, None, None]
         labels = distances.argmin(1, keepdim=True) == numbers
-        return self.render(labels.to(rgb.dtype), grain, norm.numbers().to(rgb.dtype))
+        return self.render(labels.to(rgb.dtype), noise, norm.numbers().to(rgb.dtype))

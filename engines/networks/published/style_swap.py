@@ -36,6 +36,6 @@ class StyleSwap(MapHolder):
     def encode(self, paintings: Tensor) -> Tensor:
         return as_columns(self._read(paintings)[-1])
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         content = self.vgg(rgb)[-1]
         return self.inverse(swapped(content, norm.numbers().view(-1, *self._map).to(content.dtype)))

@@ -31,7 +31,7 @@ class StyleBank(Generator):
         style[:, self.bank] = as_columns(passing[None] / self._unit)[0]
         return style
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         x = rectified(self.down, rgb, norm)
         bank = (norm.numbers()[0] * self._unit).view(self._channels, self._channels, 3, 3)
         x = F.conv2d(F.pad(x, [1] * 4, "reflect"), bank.to(x.dtype))

@@ -33,7 +33,7 @@ class TextureNet(Generator):
         self.norms = BatchNorms(widths) if batch_norm else None
         self.norm_widths = [3] if batch_norm else [*widths, 3]
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         normalise = norm if self.norms is None else self.norms.in_turn()
         pyramid = [rgb]
         for _ in self.joins:
@@ -41,8 +41,8 @@ class TextureNet(Generator):
 
         def entering(entry: nn.Module) -> Tensor:
             level = pyramid.pop()
-            noise = F.interpolate(grain[:, :NOISE_CHANNELS], level.shape[2:])
-            return entry(torch.cat([level, noise], 1), normalise)
+            resized = F.interpolate(noise[:, :NOISE_CHANNELS], level.shape[2:])
+            return entry(torch.cat([level, resized], 1), normalise)
 
         first, *finer = self.entries
         x = entering(first)

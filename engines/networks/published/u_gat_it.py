@@ -70,5 +70,5 @@ class UGatIt(Generator):
             x = layer(doubled(x), norm).relu()
         return self.head.picture(x, rgb), logits
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return self.translate(rgb, norm)[0]

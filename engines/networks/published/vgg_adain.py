@@ -18,5 +18,5 @@ class VggAdain(AnyStyleGenerator):
     def encode(self, paintings: Tensor) -> Tensor:
         return deviation_and_mean(self.vgg(paintings)[-1])
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         return self.decoder(norm(self.vgg(rgb)[-1], unbiased=True))

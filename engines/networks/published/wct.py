@@ -38,7 +38,7 @@ class Wct(AnyStyleGenerator):
     def encode(self, paintings: Tensor) -> Tensor:
         return torch.cat([as_columns(colouring_of(x)) for x in self.vgg(paintings)[::-1]], 2)
 
-    def paint(self, rgb: Tensor, grain: Tensor, norm: Normaliser) -> Tensor:
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         for level in range(len(self.decoders), 0, -1):
             x = self.vgg(rgb, level)[-1]
             styled = recoloured(x, norm.numbers().view(len(x), -1, x.shape[1]))

@@ -23,7 +23,7 @@ from streamer.live.newest import Newest
 from streamer.media.containers import open_input
 from streamer.media.frames import BT470BG
 from streamer.media.reading.display import Display
-from streamer.media.reading.reader import find_film
+from streamer.media.reading.reader import find_video
 from streamer.media.reading.retiming import Retimer
 from streamer.media.reading.samples import DEMO_CLIP
 from streamer.media.stills import is_still
@@ -73,11 +73,11 @@ def _read(
     stopping: threading.Event,
     *,
     device: bool = False,
-    film: bool = True,
+    picture: bool = True,
 ) -> Generator[Arrival, None, None]:
     causes: AbstractContextManager[None] = devices.device_causes() if device else nullcontext()
     with causes, opener() as container:
-        video = find_film(container, label) if film else None
+        video = find_video(container, label) if picture else None
         sound = container.streams.best("audio")
         streams = [stream for stream in (video, sound) if stream and stream.codec_context]
         recorded = container.name.startswith("file:") or bool(container.duration)
@@ -100,7 +100,7 @@ def _read(
                     if isinstance(frame, av.VideoFrame):
                         pictures += 1
                         frame = display.cropped(frame) if display else frame
-                        if device and frame.colorspace == UNSPECIFIED:  # at any size, unlike films
+                        if device and frame.colorspace == UNSPECIFIED:  # at any size, unlike files
                             frame.colorspace = BT470BG
                     yield Arrival(frame, rate, aspect, paced)
         if not (paced and pictures):
@@ -148,7 +148,7 @@ def microphone_source(wanted: str) -> Source:
     if device is None:
         raise UsageError(f"there is no microphone '{wanted}': see --list-cameras")
     opener, label = partial(devices.open_microphone, device), f"microphone {device.name}"
-    return Source(label, partial(_read, opener, label, device=True, film=False))
+    return Source(label, partial(_read, opener, label, device=True, picture=False))
 
 
 def page_source(uploads: Newest[bytes]) -> Source:

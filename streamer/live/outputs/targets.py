@@ -47,7 +47,7 @@ class Writer(Protocol):
 
 
 @dataclass(frozen=True)
-class Outlet:
+class Sink:
     label: str  # fit for a log
     open: Callable[[Encoding], Writer]
     retries: bool = False  # a file is never opened twice, which would empty it
@@ -55,9 +55,9 @@ class Outlet:
 
 
 class Target(Worker):
-    def __init__(self, outlet: Outlet, encoding: Encoding, meter: Meter) -> None:
-        super().__init__(outlet.label, retries=outlet.retries)
-        self._open, self._meter = partial(outlet.open, encoding), meter
+    def __init__(self, sink: Sink, encoding: Encoding, meter: Meter) -> None:
+        super().__init__(sink.label, retries=sink.retries)
+        self._open, self._meter = partial(sink.open, encoding), meter
         self.pictures, self.sounds = Newest[Picture](QUEUED_PICTURES), Newest[Sound](QUEUED_SOUNDS)
         self._writer: Writer | None = None
 
@@ -98,13 +98,13 @@ def _writable(path: Path, inputs: Inputs, overwrite: bool) -> Destination:
     return destination
 
 
-def recording(path: Path, inputs: Inputs | None = None, overwrite: bool = False) -> Outlet:
+def recording(path: Path, inputs: Inputs | None = None, overwrite: bool = False) -> Sink:
     destination = _writable(path, inputs or Inputs(), overwrite)
     address = Address(f"file:{path}", *RECORDINGS[path.suffix.lower()])
-    return Outlet(path.name, partial(Muxer, address), destination=destination)
+    return Sink(path.name, partial(Muxer, address), destination=destination)
 
 
-def _hls(playlist: Path, inputs: Inputs, overwrite: bool) -> Outlet:
+def _hls(playlist: Path, inputs: Inputs, overwrite: bool) -> Sink:
     with explained(f"cannot write {playlist}"):
         playlist.parent.mkdir(parents=True, exist_ok=True)
     destination = _writable(playlist, inputs, overwrite)
@@ -118,26 +118,26 @@ def _hls(playlist: Path, inputs: Inputs, overwrite: bool) -> Outlet:
     }
     # From inside the folder, because FFmpeg would take a % in its path for a pattern.
     address = Address(f"./{playlist.name}", "hls", options)
-    return Outlet(
+    return Sink(
         playlist.name,
         lambda e: Relay(address, _constant_rate(e), playlist.parent),
         destination=destination,
     )
 
 
-def parse_target(text: str, inputs: Inputs, overwrite: bool) -> Outlet:
+def parse_target(text: str, inputs: Inputs, overwrite: bool) -> Sink:
     scheme, is_url, rest = text.strip().partition("://")
     if is_url and scheme.lower() in ("rtmp", "rtmps"):
         options = {"rw_timeout": "5000000", "flvflags": "no_duration_filesize"} | tls_options()
         server = Address(f"{scheme.lower()}://{rest}", "flv", options)
-        return Outlet(without_secrets(text), lambda e: Relay(server, _constant_rate(e)), True)
+        return Sink(without_secrets(text), lambda e: Relay(server, _constant_rate(e)), True)
     if text == PIPE:
         if sys.stdout.isatty():
             raise UsageError("--to - writes video: pipe it into a program such as `ffplay -`")
-        return Outlet("the pipe", partial(Relay, Address("pipe:1", "mpegts")))
+        return Sink("the pipe", partial(Relay, Address("pipe:1", "mpegts")))
     if text == VIRTUAL_CAMERA or text.startswith("/dev/video"):
         open_camera = find_virtual_camera(None if text == VIRTUAL_CAMERA else text)
-        return Outlet("the virtual camera", lambda e: open_camera(e.shape), retries=True)
+        return Sink("the virtual camera", lambda e: open_camera(e.shape), retries=True)
     path = Path(text).expanduser().absolute()
     if not is_url and path.suffix.lower() in RECORDINGS:
         return recording(path, inputs, overwrite)

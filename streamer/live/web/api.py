@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from engines.errors import StreamerError, UsageError
 from engines.styles.learned import SPADE, learned_style
 from streamer.live.feed import SNAPSHOT_QUALITY, to_jpeg
-from streamer.live.session import Session
+from streamer.live.session import LiveSession
 from streamer.live.web.guard import DOODLE_PATH, PAINTINGS_PATH
 
 PAGE_FOLDER = Path(__file__).with_name("page")
@@ -33,7 +33,7 @@ async def _until_closed(*jobs: Coroutine[Any, Any, None]) -> None:
             task.cancel()
 
 
-async def _show_pictures(session: Session, socket: WebSocket, studio: bool) -> None:
+async def _show_pictures(session: LiveSession, socket: WebSocket, studio: bool) -> None:
     loop, newest = asyncio.get_running_loop(), asyncio.Queue[bytes](1)
     credit = asyncio.BoundedSemaphore(UNANSWERED_PICTURES)
 
@@ -58,7 +58,7 @@ async def _show_pictures(session: Session, socket: WebSocket, studio: bool) -> N
         await _until_closed(send(), listen())
 
 
-def make_app(session: Session) -> FastAPI:
+def make_app(session: LiveSession) -> FastAPI:
     app = FastAPI(
         openapi_url=None,  # its pages of documentation load scripts from the internet
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

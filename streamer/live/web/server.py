@@ -13,7 +13,7 @@ import uvicorn
 
 from engines.errors import UsageError
 from streamer.failures import explained
-from streamer.live.session import Session
+from streamer.live.session import LiveSession
 from streamer.live.web.api import make_app
 from streamer.live.web.guard import Guard, is_loopback
 
@@ -50,7 +50,7 @@ class Server:
         self.shown_url = f"{address}#token=YOUR_TOKEN" if chosen else self.url
 
     @contextmanager
-    def serving(self, session: Session) -> Iterator[None]:
+    def serving(self, session: LiveSession) -> Iterator[None]:
         mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and modules care
         config = uvicorn.Config(
             Guard(make_app(session), self._token),

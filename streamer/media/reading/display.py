@@ -13,7 +13,7 @@ from streamer.media.reading.retiming import SEEKABLE_FORMATS
 _logging = threading.Lock()  # FFmpeg's log level belongs to the whole process
 
 
-def _description(container: InputContainer, film: av.VideoStream) -> str:
+def _description(container: InputContainer, video: av.VideoStream) -> str:
     """FFmpeg's own lines on the stream's side data."""
     if not container.format.name.startswith(SEEKABLE_FORMATS):
         return ""
@@ -24,13 +24,13 @@ def _description(container: InputContainer, film: av.VideoStream) -> str:
             dump = container.dumps_format()  # type: ignore[attr-defined]
         finally:
             av.logging.set_level(level)
-    found = re.search(rf"(?ms)^  Stream #0:{film.index}\b(.*?)(?=^  Stream|\Z)", dump)
+    found = re.search(rf"(?ms)^  Stream #0:{video.index}\b(.*?)(?=^  Stream|\Z)", dump)
     return found[1].partition("\n    Side data:")[2] if found else ""
 
 
 class Display:
-    def __init__(self, container: InputContainer, film: av.VideoStream) -> None:
-        description = _description(container, film)
+    def __init__(self, container: InputContainer, video: av.VideoStream) -> None:
+        description = _description(container, video)
         found = re.search(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", description, re.IGNORECASE)
         self._margins = tuple(map(int, found.groups())) if found else ()  # left, right, top, bottom
         self._graph: tuple[object, Graph] | None = None

@@ -44,7 +44,7 @@ WORTH_SEEKING_SECONDS = 2
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore the alpha
 
 
-def find_film(container: InputContainer, path: Path | str) -> av.VideoStream:
+def find_video(container: InputContainer, path: Path | str) -> av.VideoStream:
     films = [
         stream
         for stream in container.streams.video
@@ -52,10 +52,10 @@ def find_film(container: InputContainer, path: Path | str) -> av.VideoStream:
     ]
     if not films or (films[0].codec_context and films[0].codec_context.name in TEXT_CODECS):
         raise StreamerError(f"{path} has no video in it")
-    film = max(films, key=lambda stream: bool(stream.disposition & Disposition.default))
-    if film.codec_context is None:
+    video = max(films, key=lambda stream: bool(stream.disposition & Disposition.default))
+    if video.codec_context is None:
         raise StreamerError(f"{path} is in a video codec that FFmpeg cannot decode")
-    return film
+    return video
 
 
 def _decoder_for(stream: av.VideoStream) -> av.VideoCodecContext:
@@ -69,7 +69,7 @@ def _decoder_for(stream: av.VideoStream) -> av.VideoCodecContext:
     return decoder
 
 
-class Film(ABC):
+class VideoSource(ABC):
     """Timed frames. The first is read at once, as only a frame tells its turn and colours."""
 
     files: list[Path]
@@ -129,7 +129,7 @@ class Film(ABC):
         return self.read()
 
 
-class VideoReader(Film):
+class VideoReader(VideoSource):
     """It can be read from its start only once."""
 
     def __init__(
@@ -141,7 +141,7 @@ class VideoReader(Film):
         square: bool = False,
     ) -> None:
         self.files, self._container = [path], container
-        self._stream = stream = find_film(container, path)
+        self._stream = stream = find_video(container, path)
         check_whole(container, path)
         if stream.codec_context.width:
             check_size(stream.codec_context.width, stream.codec_context.height)

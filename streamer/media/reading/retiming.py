@@ -43,19 +43,19 @@ def _seconds(packet: av.Packet, ticks: int | None) -> float:
 class Retimer:
     """Puts joined recordings end to end, moving all their tracks by the same time."""
 
-    def __init__(self, container: InputContainer, film: av.VideoStream) -> None:
-        self._container, self._frame_seconds = container, 1 / float(film.guessed_rate or 25)
-        self._film_index = film.index
+    def __init__(self, container: InputContainer, video: av.VideoStream) -> None:
+        self._container, self._frame_seconds = container, 1 / float(video.guessed_rate or 25)
+        self._video_index = video.index
         self._leaps = Flags.ts_discont in Flags(container.format.flags)
         starts = {
             stream.index: float((stream.start_time or 0) * (stream.time_base or 0))
-            for stream in (film, *container.streams.audio)
+            for stream in (video, *container.streams.audio)
         }
         # Another programme of a broadcast has a clock of its own.
         self._followed = {
             index
             for index, start in starts.items()
-            if abs(start - starts[film.index]) < FORWARD_SECONDS
+            if abs(start - starts[video.index]) < FORWARD_SECONDS
         }
         # In stored seconds: each track's last decoding time in this recording, and its end.
         self._last, self._ends = dict[int, float](), dict[int, float]()
@@ -111,10 +111,10 @@ class Retimer:
             time = _seconds(packet, packet.dts if packet.pts is None else packet.pts)
             starts.setdefault(packet.stream.index, time)
         start, end = min(starts.values()), max(self._ends.values())
-        if (film := self._film_index) in starts.keys() & self._ends.keys():
-            overhang = end - self._ends[film] + starts[film] - start
+        if (video := self._video_index) in starts.keys() & self._ends.keys():
+            overhang = end - self._ends[video] + starts[video] - start
             if overhang < PADDING_SECONDS:  # so that the picture keeps its cadence
-                start, end = starts[film], self._ends[film]
+                start, end = starts[video], self._ends[video]
         for index in self._silences.keys() & self._followed:
             before = end - self._ends.get(index, -math.inf)
             self._silences[index] += before + starts.get(index, start) - start

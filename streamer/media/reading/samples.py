@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamer.media.frames import to_rgb
-from streamer.media.reading.films import open_film
+from streamer.media.reading.videos import open_video
 from streamer.sizes import FrameSize
 
 DEMO_CLIP = Path(__file__).parents[2] / "live" / "demo.mp4"
@@ -14,11 +14,11 @@ SEEKING_STRIDE = 250  # frames; over this, seeking is quicker than decoding them
 
 
 def sample_frames(path: Path, count: int, short_side: int) -> list[np.ndarray]:
-    with open_film(path, FrameSize(short_side, short_side, short_side_only=True)) as film:
-        stride = max((film.estimated_frames or 0) // count, 1)
-        if stride > SEEKING_STRIDE and film.seekable and film.seconds:
-            ticks = np.linspace(0, film.seconds / film.shape.time_base, count, endpoint=False)
-            frames = [frame for since in ticks.tolist() for frame in islice(film.read(since), 1)]
+    with open_video(path, FrameSize(short_side, short_side, short_side_only=True)) as video:
+        stride = max((video.estimated_frames or 0) // count, 1)
+        if stride > SEEKING_STRIDE and video.seekable and video.seconds:
+            ticks = np.linspace(0, video.seconds / video.shape.time_base, count, endpoint=False)
+            frames = [frame for since in ticks.tolist() for frame in islice(video.read(since), 1)]
         else:
-            frames = list(islice(film, 0, stride * count, stride))
-    return [to_rgb(frame.planes, film.shape.colours.coding) for frame in frames]
+            frames = list(islice(video, 0, stride * count, stride))
+    return [to_rgb(frame.planes, video.shape.colours.coding) for frame in frames]

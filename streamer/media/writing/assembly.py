@@ -12,7 +12,7 @@ import av
 from av.container import InputContainer, OutputContainer
 
 from streamer.media.containers import ContainerKind, Notify, open_input, open_output
-from streamer.media.reading.reader import Film, VideoReader
+from streamer.media.reading.reader import VideoReader, VideoSource
 from streamer.media.writing.labels import kept_chapters, kept_tags, later_timecode, timecode_of
 from streamer.media.writing.segments import Reel
 from streamer.media.writing.tracks import Tracks
@@ -22,7 +22,7 @@ from streamer.media.writing.tracks import Tracks
 class Extras:
     """Where the sound, subtitles and labels come from."""
 
-    film: Film
+    video: VideoSource
     seconds: float = math.inf  # how long they last, in the output
     keep_location: bool = False
 
@@ -52,9 +52,9 @@ def _carry_extras(
     kind: ContainerKind,
     notify: Notify,
 ) -> Iterator[av.Packet]:
-    film = extras.film
-    assert isinstance(film, VideoReader)
-    zero = film.origin_seconds + reel.skipped_seconds
+    video = extras.video
+    assert isinstance(video, VideoReader)
+    zero = video.origin_seconds + reel.skipped_seconds
     seconds = extras.seconds
     output.metadata.update(kept_tags(source, extras.keep_location))
     output.set_chapters(kept_chapters(source, zero, zero + seconds))
@@ -63,33 +63,33 @@ def _carry_extras(
         code := later_timecode(timecode_of(source), skipped, reel.shape.rate)
     ):
         output.streams.video[0].metadata["timecode"] = code
-    tracks = Tracks(source, film, output, kind, extras.keep_location, notify)
+    tracks = Tracks(source, video, output, kind, extras.keep_location, notify)
     return tracks.packets(zero, bool(reel.skipped_seconds), seconds)
 
 
 def rehearse(extras: Extras, kind: ContainerKind, path: Path, notify: Notify) -> None:
     """Write the first moments of the sound and the subtitles to `path`, as the join will."""
-    if not (isinstance(film := extras.film, VideoReader) and film.has_other_tracks):
+    if not (isinstance(video := extras.video, VideoReader) and video.has_other_tracks):
         return
-    with open_input(film.files[0]) as source, open_output(path, kind) as output:
-        tracks = Tracks(source, film, output, kind, extras.keep_location, notify)
+    with open_input(video.files[0]) as source, open_output(path, kind) as output:
+        tracks = Tracks(source, video, output, kind, extras.keep_location, notify)
         if output.streams.audio or output.streams.subtitles:
             output.start_encoding()
-            for packet in tracks.opening(film.origin_seconds):
+            for packet in tracks.opening(video.origin_seconds):
                 output.mux(packet)
 
 
 def assemble(reel: Reel, extras: Extras, path: Path, kind: ContainerKind, notify: Notify) -> None:
     with ExitStack() as stack:
         output = stack.enter_context(open_output(path, kind))
-        video, others = _add_video(reel, output, kind), iter(list[av.Packet]())
-        if isinstance(extras.film, VideoReader):
-            source = stack.enter_context(open_input(extras.film.files[0]))
+        stream, others = _add_video(reel, output, kind), iter(list[av.Packet]())
+        if isinstance(extras.video, VideoReader):
+            source = stack.enter_context(open_input(extras.video.files[0]))
             others = _carry_extras(reel, extras, source, output, kind, notify)
 
         def pictures() -> Iterator[av.Packet]:
             for packet in reel.packets():
-                packet.stream = video
+                packet.stream = stream
                 yield packet
 
         for packet in heapq.merge(pictures(), others, key=_seconds):

@@ -50,26 +50,26 @@ class Tracks:
     def __init__(
         self,
         source: InputContainer,
-        film: VideoReader,
+        video: VideoReader,
         output: OutputContainer,
         kind: ContainerKind,
         keep_location: bool,
         notify: Notify,
     ) -> None:
         self._source, self._kind, lost = source, kind, Counter[str | None]()
-        self._picture = cast(av.VideoStream, source.streams[film.stream_index])
+        self._picture = cast(av.VideoStream, source.streams[video.stream_index])
         self._carriers: dict[int, Carrier] = {}
         for track in source.streams:
             carrier: Carrier | None = None
             if isinstance(track, av.AudioStream):
                 carrier = sound_carrier(
-                    track, output, kind, track.index in film.broken_sound, notify
+                    track, output, kind, track.index in video.broken_sound, notify
                 )
             elif isinstance(track, SubtitleStream):
                 carrier = subtitle_carrier(track, output, kind, keep_location, notify)
             elif _is_font(track) and kind.muxer == "matroska":
                 output.add_stream_from_template(track)
-            elif track.index != film.stream_index:
+            elif track.index != video.stream_index:
                 lost[_what_is_lost(track)] += 1
             if carrier:
                 self._carriers[track.index] = carrier

@@ -13,7 +13,7 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
-from engines.compile.selection import AUTO, Choice
+from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import EngineError, StreamerError, UsageError
 from engines.files import write_whole
 from engines.styles.catalogue import existing_file, find_style
@@ -56,7 +56,7 @@ def _method(text: str) -> str:
 def _engines(wanted: Sequence[str]) -> dict[str, str]:
     working = trials.working_engines()
     for name in wanted:
-        if Choice(name).engine not in (AUTO, *working):
+        if EngineConfig(name).engine not in (AUTO, *working):
             raise EngineError(f"the {name} engine does not work here: see streamer doctor")
     names = [next(iter(working)) if name == AUTO else name for name in wanted]
     return {name: working[name] for name in names or working}

@@ -23,7 +23,7 @@ from engines.compile.selection import (
     REFERENCE,
     RUNTIMES,
     Candidate,
-    Choice,
+    EngineConfig,
     first_that_works,
     start_stream,
 )
@@ -95,7 +95,7 @@ def _network_runner(style: Style, engine: str, size: Size) -> Runner:
         [inputs] = frames_to_inputs(style, layout, pan(layout, 1))
         return lambda: stream(inputs), found.precision
 
-    return first_that_works(start, style, (*size, "rgb"), Choice(engine))
+    return first_that_works(start, style, (*size, "rgb"), EngineConfig(engine))
 
 
 def _gatys_runner(engine: str, size: Size) -> Runner:
@@ -152,7 +152,7 @@ def _pipeline_row(style: Style, network: Row, clip: Path) -> Row:
     frames = np.clip(1 / at_working_size, 2 * UNSETTLED_FRAMES + WINDOW + LEAST_RUNS, CLIP_FRAMES)
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "painted.mp4")
-        start_stream(style, (network.width, network.height, "yuv420"), Choice(network.engine))
+        start_stream(style, (network.width, network.height, "yuv420"), EngineConfig(network.engine))
         with _peak_memory() as peak:
             report = stylize(
                 clip,

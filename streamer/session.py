@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from engines.colour import YuvCoding
-from engines.compile.selection import Choice, start_stream
+from engines.compile.selection import EngineConfig, start_stream
 from engines.layout import Pixels
 from engines.masks.finders import composite
 from engines.step.bars import BarFinder, Bars, fill_bars, restore_bars
@@ -16,7 +16,7 @@ from engines.step.ports import Arrays, Controls, for_reuse, frame_inputs
 from engines.styles.catalogue import find_style
 from engines.styles.file import Style
 from engines.temporal.analysis import Analyser, Motion
-from engines.temporal.reuse import ALONE
+from engines.temporal.keyframes import ALONE
 from streamer.media.frames import Frame
 from streamer.regions import Region, find_region
 
@@ -27,7 +27,7 @@ REUSING_SMOOTHING = 0.5  # with less, every frame is painted anew
 class Settings:
     style: Style
     controls: Controls
-    choice: Choice
+    config: EngineConfig
     region: Region | None = None
     background: Style | None = None  # for what is outside the region
 
@@ -44,13 +44,13 @@ class Settings:
     @property
     def engines(self) -> tuple[object, ...]:
         """The same for settings that can follow each other with no new engine."""
-        return self.choice, *(style.network.digest for style in self.styles)
+        return self.config, *(style.network.digest for style in self.styles)
 
 
 def find_settings(
     style: str | Path | Style,
     controls: Controls,
-    choice: Choice,
+    config: EngineConfig,
     only: str | Path | None,
     background_style: str | Path | None,
 ) -> Settings:
@@ -59,7 +59,7 @@ def find_settings(
     return Settings(
         style if isinstance(style, Style) else find_style(style),
         controls,
-        choice,
+        config,
         region,
         background,
     )
@@ -73,7 +73,7 @@ class Analysis:
     planes: list[np.ndarray]  # what is to be painted: the frame, with its bars filled in
 
 
-class Painting:
+class Session:
     """Frames of one size, in order. `analyse` may run ahead of `paint`, on another thread.
 
     Between two frames, `settings` may be replaced by any with the same engines, and with the same
@@ -84,7 +84,7 @@ class Painting:
         self, settings: Settings, frame: tuple[int, int, Pixels], coding: YuvCoding
     ) -> None:
         self.settings, self.size, self._coding = settings, frame[:2], coding
-        started = [start_stream(style, frame, settings.choice) for style in settings.styles]
+        started = [start_stream(style, frame, settings.config) for style in settings.styles]
         self.engine, self._streams = started[0][0], [stream for _, stream in started]
         self._layouts = [engine.layout for engine, _ in started]
         self.analyser = Analyser(self.engine.layout)
@@ -159,6 +159,6 @@ class Painting:
             yield replace(frame, planes=self._finished(layers, frame.planes, analysis))
 
 
-def start_rgb_painting(settings: Settings, width: int, height: int) -> Painting:
+def start_rgb_session(settings: Settings, width: int, height: int) -> Session:
     # Full range, so that the smoothing's thresholds mean levels of RGB.
-    return Painting(settings, (width, height, "rgb"), YuvCoding(full_range=True))
+    return Session(settings, (width, height, "rgb"), YuvCoding(full_range=True))

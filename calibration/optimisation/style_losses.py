@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.losses.critics import MarkovianCritic
+from calibration.losses.discriminators import MarkovianDiscriminator
 from calibration.losses.perceptual import feature_loss
 from engines.networks.published.transforms import nearest, patches
 
@@ -23,7 +23,7 @@ def _within(rows: Tensor, mask: Tensor | None, size: tuple[int, ...]) -> Tensor:
     return rows[shares >= shares.max() / 2]
 
 
-class Likeness(ABC):
+class StyleLoss(ABC):
     layers: ClassVar[tuple[str, ...]] = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
     weight: ClassVar[float]  # beside a content loss of weight 1
     finish: ClassVar[float] = 1  # times the weight, once coarser scales have laid out the scene
@@ -36,7 +36,7 @@ class Likeness(ABC):
     def __call__(self, features: Tensor, mask: Tensor | None = None) -> Tensor: ...
 
 
-class Statistic(Likeness):
+class Statistic(StyleLoss):
     """The squared distance between summaries of the two sets of features.
 
     It is a share of the picture's own distance, so that one weight suits all pairs and kernels.
@@ -103,7 +103,7 @@ class MeanAndDeviation(Statistic):
         return torch.cat([mean, (variance + 1e-5).sqrt()])
 
 
-class Mrf(Likeness):
+class Mrf(StyleLoss):
     """Li and Wand's CNNMRF: each 3×3 patch is pulled to the painting's nearest."""
 
     layers, weight = ("relu3_1", "relu4_1"), 1.8
@@ -117,14 +117,14 @@ class Mrf(Likeness):
         return error / (self._offered[:, ::7].float().square().mean() + 1e-8)
 
 
-class Mdan(Likeness):
+class Mdan(StyleLoss):
     """Their MDAN: a discriminator of patches, which takes a step of its own at each call."""
 
     layers, weight, changes = ("relu2_1", "relu3_1"), 0.4, True
 
     def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self._real = painting
-        self.critic = MarkovianCritic(painting, 4).to(painting.device)
+        self.critic = MarkovianDiscriminator(painting, 4).to(painting.device)
         self._optimiser = torch.optim.Adam(self.critic.parameters(), 2e-3, (0.5, 0.99))
 
     def __call__(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -139,7 +139,7 @@ class Mdan(Likeness):
             return errors(features, 1, mask)
 
 
-LIKENESSES: dict[str, type[Likeness]] = {
+STYLE_LOSSES: dict[str, type[StyleLoss]] = {
     "gatys": Gram,
     "laplacian": Gram,
     "mmd-linear": LinearMmd,

@@ -23,7 +23,7 @@ from engines.pictures.reading import (
 )
 from streamer.media.containers import open_input
 from streamer.media.numbering import Numbering
-from streamer.media.reading.reader import USUAL_RATE, Film, Timed, VideoReader
+from streamer.media.reading.reader import USUAL_RATE, Timed, VideoReader, VideoSource
 from streamer.media.reading.retiming import shown_delay
 from streamer.sizes import FrameSize
 
@@ -45,7 +45,7 @@ def _states_alpha(path: Path) -> bool:
     return False
 
 
-class _NumberedFrames(Film):
+class _NumberedFrames(VideoSource):
     seekable = True
 
     def __init__(
@@ -66,7 +66,7 @@ class _NumberedFrames(Film):
                 self.damaged_frames += 1
 
 
-class _Animation(Film):
+class _Animation(VideoSource):
     def __init__(
         self, picture: Image.Image, path: Path, size: FrameSize | None, deep: bool
     ) -> None:
@@ -94,7 +94,7 @@ class _Animation(Film):
 
 
 @contextmanager
-def open_film(
+def open_video(
     path: Path,
     size: FrameSize | None = None,
     deep: bool = False,
@@ -102,7 +102,7 @@ def open_film(
     decoder: HWAccel | None = None,
     *,
     square: bool = False,
-) -> Iterator[Film]:
+) -> Iterator[VideoSource]:
     """`deep` gives planes of floats, with full chroma. `rate` is for numbered frames.
 
     `square` resamples a video whose pixels are not.

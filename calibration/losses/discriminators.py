@@ -12,7 +12,7 @@ from calibration.hardware import mixed_precision
 from engines.networks.published.layers import InstanceNorm
 
 
-class Critic(nn.Module):
+class Discriminator(nn.Module):
     """With a hinge loss, unless a subclass says otherwise."""
 
     def _errors(self, scores: Tensor, real: bool) -> Tensor:
@@ -42,7 +42,7 @@ class Critic(nn.Module):
             return self._painter_errors(self.scores(painted, *conditions)).mean()
 
 
-class StrokeCritic(Critic):
+class StrokeDiscriminator(Discriminator):
     """Small and cheap. It teaches the feel of real brush marks.
 
     Given `described` numbers about each picture's painting, it can judge many paintings.
@@ -68,7 +68,7 @@ class StrokeCritic(Critic):
         return self.layers[-1](features)
 
 
-class MarkovianCritic(Critic):
+class MarkovianDiscriminator(Discriminator):
     """Judges square patches of VGG features, as in Li and Wand's MGAN and MDAN."""
 
     def __init__(self, sample: Tensor, patch: int) -> None:
@@ -89,7 +89,7 @@ class MarkovianCritic(Critic):
         return self.layers(features * self._gain)
 
 
-class LeastSquares(Critic):
+class LeastSquares(Discriminator):
     def _errors(self, scores: Tensor, real: bool) -> Tensor:
         return (scores - float(real)).square()
 

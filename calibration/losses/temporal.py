@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import grain_for, uniform, window
+from calibration.data.crops import noise_for, uniform, window
 from calibration.data.regions import opponents
 from calibration.hardware import constant
 from engines.layout import MARGIN
-from engines.temporal.grain import GRAIN_CELL
+from engines.temporal.noise import NOISE_CELL
 
-Paint = Callable[[Tensor, Tensor], Tensor]  # of photographs and grain
+Paint = Callable[[Tensor, Tensor], Tensor]  # of photographs and noise
 
 LATTICE, LATTICE_TILE = 8, 64  # in pixels
 
@@ -42,24 +42,24 @@ class Repainting:
         moved = photos.roll((-self._down, -self._right), (2, 3)) * uniform(0.96, 1.04, photos)
         self._moved = moved + torch.randn_like(photos) * uniform(0, 0.015, photos)
 
-    def _change(self, grain: Tensor) -> Tensor:
+    def _change(self, noise: Tensor) -> Tensor:
         side = self._painted.shape[2] - 3 * MARGIN
         before = window(self._painted, MARGIN + self._down, MARGIN + self._right, side)
-        return window(self._paint(self._moved, grain), MARGIN, MARGIN, side) - before
+        return window(self._paint(self._moved, noise), MARGIN, MARGIN, side) - before
 
-    def steadiness_loss(self, grain: Tensor) -> Tensor:
-        """When the grain moves with the picture, so must all the paint."""
-        span = grain.shape[2] * GRAIN_CELL / 2
-        shift = constant(((1, 0, self._right / span), (0, 1, self._down / span)), grain.device)
-        grid = F.affine_grid(shift.expand(len(grain), 2, 3), list(grain.shape), align_corners=False)
-        moved = F.grid_sample(grain, grid, "bicubic", "border", align_corners=False)
+    def steadiness_loss(self, noise: Tensor) -> Tensor:
+        """When the noise moves with the picture, so must all the paint."""
+        span = noise.shape[2] * NOISE_CELL / 2
+        shift = constant(((1, 0, self._right / span), (0, 1, self._down / span)), noise.device)
+        grid = F.affine_grid(shift.expand(len(noise), 2, 3), list(noise.shape), align_corners=False)
+        moved = F.grid_sample(noise, grid, "bicubic", "border", align_corners=False)
         return self._change(moved).abs().mean()
 
     def anchor_loss(self, where: Tensor) -> Tensor:
-        """Where this half-size mask says so, strokes must come from the picture and not the grain.
+        """Where this half-size mask says so, strokes must come from the picture and not the noise.
 
-        Flow is least reliable at the edge of a moving thing, and grain dragged there would show.
+        Flow is least reliable at the edge of a moving thing, and noise dragged there would show.
         """
-        change = F.avg_pool2d(self._change(grain_for(self._moved)), 2)
+        change = F.avg_pool2d(self._change(noise_for(self._moved)), 2)
         top, left = (MARGIN + self._down) // 2, (MARGIN + self._right) // 2
         return (window(where, top, left, change.shape[2]) * change.abs()).mean()

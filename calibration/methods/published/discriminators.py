@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from calibration.losses.critics import Critic, LeastSquares
+from calibration.losses.discriminators import Discriminator, LeastSquares
 from engines.networks.published.u_gat_it import ClassActivation
 
 WIDEST = 8  # times the first layer
@@ -30,7 +30,7 @@ def _side_by_side(scores: list[Tensor]) -> Tensor:
     return torch.cat([F.interpolate(part, scores[0].shape[2:]) for part in scores], 1)
 
 
-class MultiScale(Critic):
+class MultiScale(Discriminator):
     """A PatchGAN for the picture at each of several sizes."""
 
     def __init__(
