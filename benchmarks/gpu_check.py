@@ -25,23 +25,23 @@ import torch
 from benchmarks.peers import johnson
 from calibration.metrics.timing import measure
 from engines.compile.check import check_stream
-from engines.compile.probe import example_inputs, frames_to_inputs, pan
-from engines.compile.selection import DEFAULT_MIN_PSNR_DB, RUNTIMES
+from engines.compile.probe import frames_to_inputs, pan, probe_inputs
+from engines.compile.selection import DEFAULT_MIN_PSNR_DB, RUNTIMES, EngineConfig
 from engines.errors import EngineError
 from engines.layout import BEST, FAST, MARGIN, Layout
-from engines.step.graph import FrameGraph
+from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import DEFAULT_STYLE, find_style
-from engines.temporal.analysis import Analyser
 
 SIZE = 1920, 1080
 SECONDS_PER_TIMING = 2
 # Each build can take a minute, so the cases run most important first, while time is left.
 LAST_START_SECONDS = 200
-CASES = [
+CASES: list[tuple[str, ...]] = [
     ("cuda", "fp16", FAST),
     ("tensorrt", "fp16", FAST),
     ("cuda", "fp16", BEST),
     ("tensorrt", "fp16", BEST),
+    ("cuda", "fp16", BEST, MaskSource.PERSON),
     ("torch-tensorrt", "fp16", FAST),
     ("tensorrt", "int8", FAST),
 ]
@@ -54,39 +54,37 @@ def rate(results: Iterable[object]) -> float:
     return round(measure(iter(results).__next__, SECONDS_PER_TIMING).fps, 1)
 
 
-def check_engine(name: str, precision: str, quality: str) -> Result:
+def check_engine(name: str, precision: str, quality: str, mask: MaskSource | None = None) -> Result:
     try:
         runtime = RUNTIMES[name]()
     except EngineError as error:
         return {"missing": str(error)}
     if runtime.obstacle:
         return {"missing": runtime.obstacle}
-    style, layout = find_style(DEFAULT_STYLE), Layout(*SIZE, "yuv420", quality=quality)
+    layout = EngineConfig(quality=quality).layout(runtime, *SIZE, "yuv420")
+    spec = StepSpec((find_style(DEFAULT_STYLE),), layout, mask)
     started = time.perf_counter()
-    open_stream = runtime.load(runtime.build(style, layout, precision), style, layout, precision)
+    open_stream = runtime.load(runtime.build(spec, precision), spec, precision)
     stream = open_stream()
     ready_seconds = time.perf_counter() - started
-    psnr_db = check_stream(stream, style, layout, extremes=precision == "fp16")
+    psnr_db = check_stream(stream, spec, extremes=precision == "fp16")
 
-    forward = list(frames_to_inputs(style, layout, pan(layout, 8)))
-    frames, analyse = forward + forward[-2:0:-1], Analyser(layout)
-    motions = ((inputs, analyse(inputs["y"][0, 0])) for inputs in cycle(frames))
-    analysed = (inputs | {"noise": m.noise, "flow": m.flow} for inputs, m in motions)
+    forward = list(frames_to_inputs(spec, pan(layout, 8)))
+    frames = forward + forward[-2:0:-1]
     return {
         "made_by": f"{runtime.library} on {runtime.device}",
         "ready_seconds": round(ready_seconds, 1),
         "psnr_db": round(psnr_db, 1),
         "passed": psnr_db >= DEFAULT_MIN_PSNR_DB,
-        "fps_host_to_host": rate(stream.paint_all(cycle(frames))),
+        "fps_host_to_host": rate(stream.run_all(cycle(frames))),
         "fps_one_frame_at_a_time": rate(map(stream, cycle(frames))),
-        "fps_with_flow_analysis": rate(stream.paint_all(analysed)),
     }
 
 
 def time_eager(device: torch.device, dtype: torch.dtype) -> Result:
     """Plain torch, with the inputs already on the device, and the outputs left there."""
 
-    def fps(module: torch.nn.Module, *inputs: torch.Tensor) -> float:
+    def fps(module: torch.nn.Module, *inputs: object) -> float:
         def call(_: object) -> None:
             module(*inputs)
             torch.get_device_module(device).synchronize()
@@ -95,14 +93,15 @@ def time_eager(device: torch.device, dtype: torch.dtype) -> Result:
             return rate(map(call, cycle([None])))
 
     style, layout = find_style(DEFAULT_STYLE), Layout(*SIZE, "yuv420")
-    graph = FrameGraph(style, layout, dtype).to(device)
-    inputs = {k: torch.tensor(v, device=device) for k, v in example_inputs(style, layout).items()}
+    step = (spec := StepSpec((style,), layout)).graph(dtype).to(device)
+    arrays = next(probe_inputs(spec)) | step.blank_state()
+    inputs = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
     padded = (side + 2 * MARGIN for side in layout.working_size)
     small, full = (torch.rand(1, 3, *size).to(device, dtype) for size in (padded, SIZE[::-1]))
     return {
-        "fps_frame_graph": fps(graph, *inputs.values()),
+        "fps_step": fps(step, inputs),
         "fps_generator_alone": fps(
-            graph.network, small, inputs["noise"].to(dtype), inputs["style"]
+            step.generators[0], small, step.get_buffer("advection.first").to(dtype), inputs["style"]
         ),
         "fps_johnson": fps(johnson().to(device, dtype), full),
     }

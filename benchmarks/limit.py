@@ -13,16 +13,15 @@ from torch.utils.flop_counter import FlopCounterMode
 from calibration.metrics.timing import measure
 from engines.compile.export import trace_to_onnx
 from engines.compile.precision import to_int8
-from engines.compile.selection import EngineConfig
 from engines.layout import MARGIN, Layout
 from engines.networks import load_network
 from engines.runtimes.openvino_cpu import openvino_core
-from engines.step.ports import Controls
 from engines.styles.catalogue import DEFAULT_STYLE, find_style
 from streamer.media.reading.videos import open_video
 from streamer.media.writing.encoders import h264_encoder
 from streamer.media.writing.segments import SegmentWriter
-from streamer.session import Session, Settings
+from streamer.session import Session
+from streamer.settings import Settings
 
 SAMPLED_FRAMES = 130
 WIDTH, SIDE, LAYERS = 256, 96, 8  # convolutions large enough to keep the CPU's units full
@@ -50,15 +49,17 @@ def generator_gmac(layout: Layout) -> float:
 
 
 def painted_share(clip: Path) -> float:
-    """Of the first frames, those that do not reuse the last one's paint."""
+    """Of the first frames, the share on which the generator runs."""
     with open_video(clip) as video:
         shape, settings = (
             video.shape,
-            Settings(find_style(DEFAULT_STYLE), Controls(), EngineConfig()),
+            Settings(find_style(DEFAULT_STYLE)),
         )
         session = Session(settings, (shape.width, shape.height, shape.pixels), shape.colours.coding)
-        turns = [session.analyse(f.planes).motion.turn for f in islice(video, SAMPLED_FRAMES)]
-    return 1 - fmean(turn.reuses for turn in turns)
+        schedules = [
+            session.analyse(f.planes).seen.motion.schedule for f in islice(video, SAMPLED_FRAMES)
+        ]
+    return fmean(schedule.is_keyframe for schedule in schedules)
 
 
 def codec_seconds(painted: Path) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from engines.temporal.noise import pixel_positions
+from engines.arrays import pixel_positions, sample
 
 LEAST_SIDE = 32  # the flow's solver needs room for its patches
 ROUND_TRIP_PIXELS, SAME_LEVELS = 1.0, 15
@@ -23,7 +23,7 @@ def follow(
     places = pixel_positions(*now.shape) + back
 
     def move(picture: np.ndarray) -> np.ndarray:
-        return cv2.remap(picture, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+        return sample(picture, places, cv2.INTER_CUBIC)
 
     inside = ((places > -0.5) & (places < np.array(now.shape[::-1]) - 0.5)).all(2)
     returns = np.linalg.norm(back + move(forth), axis=2) < ROUND_TRIP_PIXELS

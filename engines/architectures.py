@@ -33,3 +33,8 @@ ARCHITECTURES = {
 TORCH_ONLY = ("wct", "avatar-net")
 # These read a painting through ONNX, so that a warm start needs no torch.
 COMPILED_ENCODERS = ("any-painter", "microast", "vgg-adain")
+
+
+def module_of(architecture: str) -> str:
+    """The name of the module that defines it."""
+    return f"engines.networks.{ARCHITECTURES.get(architecture, '').partition(':')[0]}"

@@ -1,4 +1,4 @@
-"""The shapes that a frame graph is built for. Needs no torch."""
+"""The shapes that a step is built for. Needs no torch."""
 
 import math
 from dataclasses import dataclass
@@ -8,13 +8,11 @@ from engines.errors import StreamerError, UsageError
 
 WORKING_AREA = 640 * 360  # with a brush of 1
 MARGIN = 8  # working pixels of reflection round the frame, which hide the zero padding
+SHORTEST_SIDE = 32  # in working pixels
 MAX_SIDE = 8192
-HISTORY_CHANNELS = 4  # painted Y, U and V, and the source's luma
-STEP_CHANNELS = 3  # follow those if paint is reused: what each such frame adds to Y, U and V
 FINEST_BRUSH, BOLDEST_BRUSH = 0.5, 2.0
 BRUSHES_PER_OCTAVE = 4  # each brush needs an engine of its own, so there are few
 FAST, BEST = QUALITIES = "fast", "best"
-BARE = "bare"  # in place of a quality, for timing: the generator alone, at the frame's own size
 
 Pixels = Literal["yuv420", "rgb", "deep"]  # the last is YUV 4:4:4, in floats from 0 to 255
 Size = tuple[int, int]  # rows, columns
@@ -33,24 +31,31 @@ def nearest_brush(brush: float) -> float:
 
 @dataclass(frozen=True)
 class Layout:
+    """A frame's size and pixels, and the sizes at which the step works on it."""
+
     width: int
     height: int
     pixels: Pixels
     brush: float = 1.0
     quality: str = FAST
-    reuses: bool = False  # whether calm frames may do without the generator; a GPU has no need to
+    assisted: bool = False  # whether OpenCV estimates the motion, as is faster on a CPU
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
 
     @property
+    def has_inbetweens(self) -> bool:
+        """Whether calm frames may do without the generator. A GPU has no need to."""
+        return self.assisted and self.quality == FAST
+
+    @property
     def working_size(self) -> Size:
-        """The size the generator paints at. Its area is fixed, so strokes scale with the frame."""
-        if self.quality == BARE:
-            return self.height, self.width
+        """The generator's size. Its area is fixed, so strokes scale with the frame."""
         scale = math.sqrt(WORKING_AREA / (self.width * self.height)) / self.brush
-        rows, columns = (round(side * scale / 8) * 8 for side in (self.height, self.width))
-        return max(rows, 32), max(columns, 32)
+        longest = WORKING_AREA / self.brush**2 / SHORTEST_SIDE  # a thin strip is squeezed
+        sides = (min(max(n * scale, SHORTEST_SIDE), longest) for n in (self.height, self.width))
+        rows, columns = (round(side / 8) * 8 for side in sides)
+        return rows, columns
 
     @property
     def passes(self) -> int:
@@ -60,8 +65,8 @@ class Layout:
 
     @property
     def stylized_size(self) -> Size:
-        """The size of the finished painting, before it is enlarged to the frame's."""
-        rows, columns = (8, 8) if self.quality == BARE else self.working_size
+        """The size of the stylized frame and its history, before it is enlarged to the frame's."""
+        rows, columns = self.working_size
         return rows * self.passes, columns * self.passes
 
     @property

@@ -1,4 +1,4 @@
-"""`--only`: the part of the picture that is painted."""
+"""`--only`: the part of the picture that is stylized."""
 
 import logging
 import math
@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
+from engines.arrays import Planes, resized
 from engines.colour import YuvCoding
 from engines.errors import UsageError
 from engines.layout import Layout
 from engines.masks.clothes import ClothesFinder
-from engines.masks.finders import PersonFinder, Planes, feathered, resized
 from engines.pictures.reading import read_picture
+from engines.step.ports import INSIDE, OUTSIDE
+from engines.step.spec import MaskSource
 from engines.styles.catalogue import existing_file
 from engines.styles.learned import CLOTHES, learned_style
-from engines.temporal.analysis import Motion
 from streamer.failures import explained
 from streamer.media.frames import Frame
 from streamer.media.reading.videos import open_video
@@ -29,7 +31,9 @@ PERSON, BACKGROUND = "person", "background"
 WORDS = PERSON, BACKGROUND, CLOTHES
 NOISE_LEVELS = 10  # in a compressed mask, this near black is black, and likewise white
 
-Masker = Callable[[Planes, Motion, float], np.ndarray]  # at so many seconds into the source
+Masker = Callable[
+    [Planes, float], np.ndarray
+]  # the step's `mask`, at so many seconds into the source
 
 
 def _shares(levels: np.ndarray, black: int = 0, white: int = 255) -> np.ndarray:
@@ -38,6 +42,7 @@ def _shares(levels: np.ndarray, black: int = 0, white: int = 255) -> np.ndarray:
 
 
 def read_mask(path: Path) -> np.ndarray:
+    """[H, W] from 0 to 1: the alpha of a cut-out, or else the picture's grey."""
     picture = read_picture(path)
     cut_out = picture.mode == "RGBA" and len(np.unique(np.asarray(picture)[..., 3])) > 1
     levels = np.asarray(picture.getchannel("A") if cut_out else picture.convert("L"))
@@ -92,29 +97,41 @@ class Region:
     name: str
     file: Path | None = None
 
-    def start(self, layout: Layout, coding: YuvCoding) -> Masker:
+    @property
+    def source(self) -> MaskSource:
+        if self.file:
+            return MaskSource.PICTURE
+        return MaskSource.PROBABILITY if self.name == CLOTHES else MaskSource.PERSON
+
+    @property
+    def side(self) -> tuple[int, int]:
+        """Of the mask, on which the main style goes."""
+        return OUTSIDE if self == Region(BACKGROUND) else INSIDE
+
+    def start(self, layout: Layout, coding: YuvCoding) -> Masker | None:
+        """What gives each frame's mask, unless the step finds it."""
+        if self.source == MaskSource.PROBABILITY:
+            find = ClothesFinder(learned_style(CLOTHES), layout, coding)
+            return lambda planes, _: find(planes)
         if self.file is None:
-            finder = (
-                partial(ClothesFinder, learned_style(CLOTHES))
-                if self.name == CLOTHES
-                else PersonFinder
-            )
-            find = finder(layout, coding)
-            if self.name != BACKGROUND:
-                return lambda planes, motion, _: find(planes, motion)
-            return lambda planes, motion, _: 1 - find(planes, motion)
+            return None
+
+        def fitted(mask: np.ndarray) -> np.ndarray:
+            return cv2.convertScaleAbs(resized(mask, (layout.height, layout.width)), alpha=255)
+
         with explained(f"cannot read {self.file}"):
             still = read_mask(self.file) if is_still(self.file) else None
         if still is None:
             video = _MaskVideo(self.file)
             _warn_if_stretched(video.at(0), layout)
-            return lambda planes, _, seconds: feathered(video.at(seconds), planes, layout)
+            return lambda _, seconds: fitted(video.at(seconds))
         _warn_if_stretched(still, layout)
-        fitted = resized(still, (layout.height, layout.width))
-        return lambda planes, *_: feathered(fitted, planes, layout)
+        mask = fitted(still)
+        return lambda *_: mask
 
 
 def find_region(only: str | Path | None, *, two_styles: bool = False) -> Region | None:
+    """The region that `--only` names. With two styles, the default is the person."""
     name = PERSON if only is None and two_styles else only
     if name is None:
         return None

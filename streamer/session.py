@@ -1,164 +1,116 @@
-"""Painting one stream of frames, for files and arrays alike."""
+"""One stream of frames through its engine, for files, arrays and live video alike."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
+from engines.arrays import Arrays, Planes
 from engines.colour import YuvCoding
-from engines.compile.selection import EngineConfig, start_stream
+from engines.compile.selection import start_stream
 from engines.layout import Pixels
-from engines.masks.finders import composite
 from engines.step.bars import BarFinder, Bars, fill_bars, restore_bars
-from engines.step.ports import Arrays, Controls, for_reuse, frame_inputs
-from engines.styles.catalogue import find_style
-from engines.styles.file import Style
-from engines.temporal.analysis import Analyser, Motion
-from engines.temporal.keyframes import ALONE
+from engines.step.ports import EVERYWHERE, Observation, step_inputs
+from engines.temporal.tracking import Tracker
 from streamer.media.frames import Frame
-from streamer.regions import Region, find_region
-
-REUSING_SMOOTHING = 0.5  # with less, every frame is painted anew
-
-
-@dataclass(frozen=True)
-class Settings:
-    style: Style
-    controls: Controls
-    config: EngineConfig
-    region: Region | None = None
-    background: Style | None = None  # for what is outside the region
-
-    @property
-    def styles(self) -> list[Style]:
-        return [self.style, self.background] if self.background else [self.style]
-
-    @property
-    def files(self) -> list[Path]:
-        """Those that the styles and the mask are read from."""
-        mask = self.region.file if self.region else None
-        return [*(file for style in self.styles for file in style.files), *filter(None, [mask])]
-
-    @property
-    def engines(self) -> tuple[object, ...]:
-        """The same for settings that can follow each other with no new engine."""
-        return self.config, *(style.network.digest for style in self.styles)
-
-
-def find_settings(
-    style: str | Path | Style,
-    controls: Controls,
-    config: EngineConfig,
-    only: str | Path | None,
-    background_style: str | Path | None,
-) -> Settings:
-    region = find_region(only, two_styles=background_style is not None)
-    background = None if background_style is None else find_style(background_style)
-    return Settings(
-        style if isinstance(style, Style) else find_style(style),
-        controls,
-        config,
-        region,
-        background,
-    )
+from streamer.settings import Settings
 
 
 @dataclass(frozen=True)
 class Analysis:
-    motion: Motion
-    mask: np.ndarray | None
+    """A frame, made ready for the step."""
+
+    source: Planes
+    seen: Observation  # its planes have the bars filled in
     bars: Bars
-    planes: list[np.ndarray]  # what is to be painted: the frame, with its bars filled in
+    host_state: Arrays  # after this frame
 
 
 class Session:
-    """Frames of one size, in order. `analyse` may run ahead of `paint`, on another thread.
+    """Frames of one size, in order. `analyse` may run ahead of `stylize`, on another thread.
 
-    Between two frames, `settings` may be replaced by any with the same engines, and with the same
-    region or none.
+    Between two frames, `settings` may be replaced by any with the same `session_key`. The region
+    may be taken away too.
     """
 
     def __init__(
         self, settings: Settings, frame: tuple[int, int, Pixels], coding: YuvCoding
     ) -> None:
         self.settings, self.size, self._coding = settings, frame[:2], coding
-        started = [start_stream(style, frame, settings.config) for style in settings.styles]
-        self.engine, self._streams = started[0][0], [stream for _, stream in started]
-        self._layouts = [engine.layout for engine, _ in started]
-        self.analyser = Analyser(self.engine.layout)
-        self._last_styles = settings.styles
-        self._masker = settings.region and settings.region.start(self.engine.layout, coding)
-        self._black = 0 if coding.full_range else 16
-        self.bar_finder = BarFinder(self._black)
-
-    def forget(self) -> None:
-        self.analyser.forget()
-        self.bar_finder.bars = Bars()
-
-    def analyse(self, planes: list[np.ndarray], seconds: float = 0) -> Analysis:
-        smoothing = self.settings.controls.smoothing
-        reusing = all(layout.reuses for layout in self._layouts) and smoothing >= REUSING_SMOOTHING
-        if not smoothing:
-            self.bar_finder.bars = Bars()
-        bars = self.bar_finder(planes)
-        filled = fill_bars(planes, bars, self._black) if any(bars) else planes
-        motion = (
-            self.analyser(filled[0], may_reuse=reusing) if smoothing else self.analyser.forget()
+        self.engine, self._stream = start_stream(settings.wanted(frame))
+        self._tracker, self._bar_finder = Tracker(self.engine.layout), BarFinder(coding.black)
+        self._masker = (
+            settings.region.start(self.engine.layout, coding) if settings.region else None
         )
-        mask = self._masker(planes, motion, seconds) if self._masker else None
-        return Analysis(motion, mask if self.settings.region else None, bars, filled)
+        self._last_styles, self._host_state = settings.styles, dict[str, np.ndarray]()
 
-    def _inputs(self, layer: int, analysis: Analysis) -> Arrays:
-        planes, motion = analysis.planes, analysis.motion
-        style, controls = self.settings.styles[layer], self.settings.controls
-        last, self._last_styles[layer] = self._last_styles[layer], style
-        if last is not style:
-            motion = replace(motion, turn=ALONE)
-        inputs = frame_inputs(
-            self._layouts[layer], planes, self._coding, style, controls, motion, last
-        )
-        return for_reuse(inputs) if motion.turn.reuses else inputs
+    def restart(self) -> None:
+        """Forget the frames so far."""
+        self._tracker.restart()
+        self._bar_finder.bars = Bars()
 
-    def _finished(
-        self, layers: Iterable[list[np.ndarray]], source: list[np.ndarray], analysis: Analysis
-    ) -> list[np.ndarray]:
-        inside, outside, *_ = (
-            [new.reshape(old.shape) for new, old in zip(planes, source, strict=True)]
-            for planes in (*layers, source)
+    def analyse(self, planes: Planes, seconds: float = 0, settle: float = 0) -> Analysis:
+        """Do the host's work on the next frame. `seconds` is its time, for a mask video.
+
+        `settle` is the share of the way that the noise goes back to how a shot starts.
+        """
+        controls = self.settings.controls
+        if not controls.remembers:
+            self.restart()
+        bars = self._bar_finder(planes)
+        filled = fill_bars(planes, bars, self._coding.black) if any(bars) else planes
+        motion = self._tracker(filled[0], keyframe=settle > 0 or not controls.allows_inbetweens)
+        mask = self._masker(planes, seconds) if self._masker else None
+        seen = Observation(filled, self._coding, motion, mask, settle)
+        return Analysis(planes, seen, bars, self._tracker.snapshot() | {"bars": np.array(bars)})
+
+    def _inputs(self, analysis: Analysis) -> Arrays:
+        settings, last = self.settings, self._last_styles
+        self._last_styles, side = (
+            settings.styles,
+            settings.region.side if settings.region else EVERYWHERE,
         )
-        painted = inside if analysis.mask is None else composite(inside, outside, analysis.mask)
+        return step_inputs(
+            self.engine.spec, analysis.seen, settings.controls, settings.styles, last, side
+        )
+
+    def _finished(self, planes: list[np.ndarray], analysis: Analysis) -> list[np.ndarray]:
+        self._host_state = analysis.host_state
+        planes = [new.reshape(old.shape) for new, old in zip(planes, analysis.source, strict=True)]
         if any(analysis.bars):
-            restore_bars(source, painted, analysis.bars, self._black)
-        return painted
+            restore_bars(analysis.source, planes, analysis.bars, self._coding.black)
+        return planes
 
-    def paint(self, planes: list[np.ndarray], analysis: Analysis) -> list[np.ndarray]:
-        streams = enumerate(self._streams)
-        layers = [stream(self._inputs(n, analysis)) for n, stream in streams]
-        return self._finished(layers, planes, analysis)
+    def stylize(self, analysis: Analysis) -> list[np.ndarray]:
+        """The frame's new planes, in the shapes of its old ones."""
+        return self._finished(self._stream(self._inputs(analysis)), analysis)
 
-    def paint_all(self, analysed: Iterable[tuple[Frame, Analysis]]) -> Iterator[Frame]:
-        """Faster than `paint` on a GPU, which then works on several frames at once."""
-        # Not `itertools.tee`, which would hold on to 57 frames at a time.
-        supply = iter(analysed)
-        waiting, *queues = (deque[tuple[Frame, Analysis]]() for _ in range(len(self._streams) + 1))
+    def stylize_all(self, analysed: Iterable[tuple[Frame, Analysis]]) -> Iterator[Frame]:
+        """Faster than `stylize` on a GPU, which then works on several frames at once."""
+        waiting = deque[tuple[Frame, Analysis]]()
 
-        def inputs(layer: int) -> Iterator[Arrays]:
-            while True:
-                if not queues[layer]:
-                    if (item := next(supply, None)) is None:
-                        return
-                    for queue in (waiting, *queues):
-                        queue.append(item)
-                yield self._inputs(layer, queues[layer].popleft()[1])
+        def inputs() -> Iterator[Arrays]:
+            for frame, analysis in analysed:
+                waiting.append((frame, analysis))
+                yield self._inputs(analysis)
 
-        results = [stream.paint_all(inputs(n)) for n, stream in enumerate(self._streams)]
-        for layers in zip(*results, strict=True):
+        for planes in self._stream.run_all(inputs()):
             frame, analysis = waiting.popleft()
-            yield replace(frame, planes=self._finished(layers, frame.planes, analysis))
+            yield replace(frame, planes=self._finished(planes, analysis))
+
+    def snapshot(self) -> Arrays:
+        """All the state, as it was after the last frame that was returned."""
+        return self._stream.snapshot() | self._host_state
+
+    def restore(self, snapshot: Arrays) -> None:
+        """Go on from a snapshot: on the same engine and machine, exactly as its session would."""
+        self._stream.restore(snapshot)
+        self._tracker.restore(snapshot)
+        self._bar_finder.bars = Bars(*snapshot["bars"].tolist())
 
 
 def start_rgb_session(settings: Settings, width: int, height: int) -> Session:
-    # Full range, so that the smoothing's thresholds mean levels of RGB.
+    """A session for [H, W, 3] bytes."""
+    # Full range, so that the occlusion mask's thresholds mean levels of RGB.
     return Session(settings, (width, height, "rgb"), YuvCoding(full_range=True))

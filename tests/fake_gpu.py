@@ -5,6 +5,7 @@ that no wait has put in order fail the test. TensorRT's builder is the real one.
 """
 
 import sys
+from ctypes import CFUNCTYPE, POINTER, c_int, c_ulonglong, c_void_p
 from types import SimpleNamespace
 
 import numpy as np
@@ -30,6 +31,7 @@ class Gpu:
         self.memories, self.pinned, self.copies, self.launches = [], [], [], 0
         self.issued, self.done, self.host_has_seen = [], set(), set()
         self.most_in_flight, self.streams = 0, {}
+        self.graphs, self.replays = {}, 0
         self.paint = None  # what an engine computes, from its inputs to its outputs
 
     def need_context(self):
@@ -96,7 +98,7 @@ class Stream:
     @pycuda
     def __init__(self):
         gpu.need_context()
-        self.after, self.handle = set(), id(self)
+        self.after, self.handle, self.captured = set(), id(self), None
         gpu.streams[self.handle] = self
 
     @pycuda
@@ -169,10 +171,16 @@ class Driver:
 class Builder(tensorrt_rtx.Builder):
     """An engine cannot be opened without a card, so its tensors are noted as it is built."""
 
-    built = {}  # noqa: RUF012
+    built, plans = {}, {}
 
     def build_serialized_network(self, network, config):
-        plan = super().build_serialized_network(network, config)
+        # Many tests build the same network, which takes seconds.
+        layers = map(network.get_layer, range(network.num_layers))
+        key = tuple(
+            (x.name, str(x.get_output(0).dtype), str(x.get_output(0).shape)) for x in layers
+        )
+        if (plan := self.plans.get(key)) is None:
+            plan = self.plans[key] = super().build_serialized_network(network, config)
         inputs = map(network.get_input, range(network.num_inputs))
         outputs = map(network.get_output, range(network.num_outputs))
         if plan is not None:
@@ -197,6 +205,15 @@ class Runtime:
 class ICudaEngine:
     def __init__(self, inputs, outputs):
         self.inputs, self.outputs = inputs, outputs
+        self.num_io_tensors = len(inputs | outputs)
+
+    @tensorrt
+    def get_tensor_name(self, number):
+        return list(self.inputs | self.outputs)[number]
+
+    @tensorrt
+    def get_tensor_shape(self, name):
+        return tensorrt_rtx.Dims((self.inputs | self.outputs)[name][0])
 
     @tensorrt
     def create_runtime_config(self):
@@ -236,10 +253,11 @@ class IRuntimeCache:
 
 class IExecutionContext:
     def __init__(self, engine):
-        self._engine, self._addresses = engine, {}
+        self._engine, self._addresses, self._has_run = engine, {}, False
 
     @tensorrt
     def set_tensor_address(self, name, address):
+        assert not self._has_run, "a graph that was captured from this context is now undefined"
         self._addresses[name] = address
         return address % 256 == 0 and name in self._engine.inputs | self._engine.outputs
 
@@ -255,12 +273,61 @@ class IExecutionContext:
         assert not set(reads) & set(writes)
 
         def run():
-            for output, value in zip(outputs.values(), gpu.paint(inputs), strict=True):
-                output[...] = value
+            results = gpu.paint(inputs)
+            for name, output in outputs.items():
+                output[...] = results[name]
 
-        gpu.issue(gpu.streams[handle], run, reads, writes)
-        gpu.launches += 1
+        def launch(stream):
+            gpu.issue(stream, run, reads, writes)
+            gpu.launches += 1
+
+        if (stream := gpu.streams[handle]).captured is None:
+            launch(stream)
+        else:
+            assert self._has_run, "a context's first run cannot be captured"
+            stream.captured.append(launch)
+        self._has_run = True
         return True
+
+
+def _c_function(*parameters):
+    """Through a real C function pointer, with the parameters that cuda.h gives it."""
+    return lambda function: CFUNCTYPE(c_int, *parameters)(lambda *a: function(*a) or 0)
+
+
+def _new_graph(place, launches):
+    place[0] = max(gpu.graphs, default=2**40) + 1  # so that a 32-bit handle would show
+    gpu.graphs[place[0]] = launches
+
+
+class DriverLibrary:
+    @_c_function(c_void_p, c_int)
+    def cuStreamBeginCapture_v2(stream, mode):
+        gpu.streams[stream].captured = []
+        return not gpu.pushed or mode not in range(3)
+
+    @_c_function(c_void_p, POINTER(c_void_p))
+    def cuStreamEndCapture(stream, graph):
+        _new_graph(graph, gpu.streams[stream].captured)
+        gpu.streams[stream].captured = None
+
+    @_c_function(POINTER(c_void_p), c_void_p, c_ulonglong)
+    def cuGraphInstantiateWithFlags(executable, graph, flags):
+        _new_graph(executable, gpu.graphs[graph])
+
+    @_c_function(c_void_p, c_void_p)
+    def cuGraphLaunch(executable, stream):
+        for launch in gpu.graphs[executable]:
+            launch(gpu.streams[stream])
+        gpu.replays += 1
+
+    @_c_function(c_void_p)
+    def cuGraphDestroy(graph):
+        del gpu.graphs[graph]
+
+    @_c_function(c_void_p)
+    def cuGraphExecDestroy(executable):
+        pass
 
 
 def plug_in(monkeypatch, paint):
@@ -268,6 +335,7 @@ def plug_in(monkeypatch, paint):
     new.paint = paint
     monkeypatch.setattr(sys.modules[__name__], "gpu", new)
     monkeypatch.setattr("engines.runtimes.nvidia.has_gpu", lambda: True)
+    monkeypatch.setattr("engines.runtimes.nvidia.driver", lambda: DriverLibrary)
     monkeypatch.setitem(sys.modules, "pycuda.driver", Driver)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     monkeypatch.setattr(tensorrt_rtx, "Builder", Builder)

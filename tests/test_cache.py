@@ -3,12 +3,16 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 from media import COMMAND, gap, read_rgb
 
 import streamer
 from engines.compile.cache import KINDS, Entry, entry_path, read_entry, write_entry
+from engines.compile.sources import imported_by
+from engines.layout import Layout
+from engines.step.spec import StepSpec
 
 
 @pytest.fixture
@@ -62,3 +66,24 @@ def test_int8_is_right_with_only_avx2_and_its_engine_is_no_obstacle_later(cache,
     report = streamer.stylize(clip, tmp_path / "b.mp4", brush=2, crf=0)
     assert json.loads(limited)["precision"] == report.precision == "int8"
     assert gap(read_rgb(tmp_path / "a.mp4")[0], read_rgb(report.output)[0]) < 3
+
+
+BUILDING = """
+import sys
+from engines.runtimes.openvino_cpu import OpenVinoRuntime
+from engines.layout import Layout
+from engines.step.spec import StepSpec
+from engines.styles.file import Path, read_styles
+spec = StepSpec(read_styles(Path(sys.argv[1]))[:1], Layout(64, 64, "rgb", 2), "person")
+OpenVinoRuntime().onnx(spec, "int8")
+print(*(k for k, v in sys.modules.items() if k.startswith("engines") and "init" not in v.__file__))
+"""
+
+
+def test_the_key_covers_the_code_that_builds_an_engine_and_no_other(style):
+    modules = StepSpec((style,), Layout(64, 64, "rgb")).modules
+    covered = set(imported_by("engines.runtimes.openvino_cpu", *modules))
+    used = subprocess.check_output([sys.executable, "-c", BUILDING, style.files[0]], text=True)
+    assert covered >= set(used.split()) > {"engines.networks.painter", "engines.temporal.flow"}
+    others = "pictures", "published", "tensorrt", "catalogue", "foreign", "clothes"
+    assert [module for module in covered if any(word in module for word in others)] == []

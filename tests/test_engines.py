@@ -5,7 +5,6 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
 import torch
 import torch.nn.functional as F
@@ -14,20 +13,19 @@ from hypothesis import strategies as st
 
 from engines.compile.check import check_stream
 from engines.compile.probe import probe_inputs
-from engines.compile.selection import EngineConfig, start_stream
+from engines.compile.selection import EngineConfig, Wanted, start_stream
 from engines.errors import EngineError
 from engines.layout import Layout
+from engines.resample import Resampler
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
-from engines.step.resample import Resampler
 from engines.styles.catalogue import built_in_styles, find_style
-from streamer.tools.compiling import compile_engine
 
-LAYOUT = Layout(320, 180, "yuv420", reuses=True)
+LAYOUT = Layout(320, 180, "yuv420", assisted=True)
 
 
 def load_engine(style, layout, engine="auto", precision="auto"):
     config = EngineConfig(engine, precision, layout.quality, layout.brush)
-    return start_stream(style, (layout.width, layout.height, layout.pixels), config)[0]
+    return start_stream(Wanted((style,), (layout.width, layout.height, layout.pixels), config))[0]
 
 
 def with_ranges_times(factor, style):
@@ -38,21 +36,21 @@ def with_ranges_times(factor, style):
 
 
 @pytest.mark.parametrize(
-    "layout", [Layout(161, 121, "yuv420", reuses=True), Layout(900, 1300, "rgb", 2, "best")]
+    "layout", [Layout(161, 121, "yuv420"), Layout(900, 1300, "rgb", 2, "best")]
 )
 @pytest.mark.parametrize(("precision", "least_db"), [("int8", 35), ("bf16", 45), ("fp32", 65)])
 def test_openvino_agrees_with_the_reference(style, layout, precision, least_db):
     if precision not in OpenVinoRuntime().precisions:
         pytest.skip(f"this CPU has no {precision}")
     engine = load_engine(style, layout, "openvino", precision)
-    assert check_stream(engine.open_stream(), style, layout) > least_db
+    assert check_stream(engine.open_stream(), engine.spec) > least_db
 
 
 @pytest.mark.parametrize("name", built_in_styles())
 def test_every_built_in_style_runs_in_int8(name):
     engine = load_engine(find_style(name), LAYOUT)
     assert engine.precision == "int8"
-    assert check_stream(engine.open_stream(), find_style(name), LAYOUT) > 35
+    assert check_stream(engine.open_stream(), engine.spec) > 35
 
 
 def test_a_precision_that_strays_is_refused_with_the_reason(style, caplog):
@@ -74,7 +72,7 @@ def test_only_auto_falls_back(style, monkeypatch, caplog):
 @pytest.mark.parametrize("name", ["openvino", "torch"])
 def test_streams_of_one_engine_share_no_state(style, name):
     engine = load_engine(style, LAYOUT, name)
-    first, second = probe_inputs(style, LAYOUT)
+    first, second = probe_inputs(engine.spec)
     alone, busy, other = (engine.open_stream() for _ in range(3))
     alone(first)
     busy(first)
@@ -151,11 +149,3 @@ signal.signal(signal.SIGINT, lambda *_: print("handled"))
 os.kill(os.getpid(), signal.SIGINT)
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"handled\n"
-
-
-def test_an_exported_graph_has_no_ports_for_reusing_paint(style, tmp_path):
-    config, file = EngineConfig("openvino", "fp32", brush=2), tmp_path / "graph.onnx"
-    compile_engine(style, (320, 180, "yuv420"), config, file, overwrite=False)
-    shapes = {x.name: x.type.tensor_type.shape.dim for x in onnx.load(file).graph.input}
-    assert (shapes["carry"][0].dim_value, shapes["history"][1].dim_value) == (1, 4)
-    assert "flow" in shapes

@@ -16,10 +16,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import gpu_check
 from engines.compile.check import check_stream
-from engines.compile.export import fp16_graph_on_cpu
+from engines.compile.export import fp16_on_cpu
 from engines.compile.memory import what_would_fit
-from engines.compile.probe import example_inputs
-from engines.compile.selection import EngineConfig, start_stream
+from engines.compile.probe import probe_inputs
+from engines.compile.selection import EngineConfig, Wanted, start_stream
 from engines.layout import MAX_SIDE, Layout
 from engines.runtimes import nvidia
 from engines.runtimes.cuda import CudaRuntime
@@ -27,7 +27,7 @@ from engines.runtimes.overlap import GpuStream
 from engines.runtimes.reference import EagerStream
 from engines.runtimes.torch_gpu import TorchGpu
 from engines.runtimes.torch_tensorrt_gpu import TorchTensorRtRuntime
-from engines.step.ports import blank_state
+from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import built_in_styles
 from streamer.media.reading import nvdec
 
@@ -35,8 +35,8 @@ LAYOUT = Layout(480, 270, "yuv420", brush=2, quality="best")
 
 
 def fp16_psnr_db(style, layout):
-    stream = EagerStream(fp16_graph_on_cpu(style, layout), blank_state(style, layout))
-    return check_stream(stream, style, layout, extremes=True)
+    spec = StepSpec((style,), layout)
+    return check_stream(EagerStream(fp16_on_cpu(spec.graph(torch.float16))), spec, extremes=True)
 
 
 @pytest.mark.parametrize("quality", ["fast", "best"])
@@ -46,7 +46,9 @@ def test_fp16_agrees_with_fp32_on_white_black_and_noisy_1080p(style, quality):
 
 @pytest.mark.parametrize("name", built_in_styles())
 def test_no_style_overflows_in_fp16(name):
-    assert fp16_psnr_db(built_in_styles()[name], Layout(320, 180, "rgb", brush=2)) > 40
+    assert (
+        fp16_psnr_db(built_in_styles()[name], Layout(320, 180, "rgb", brush=2, assisted=True)) > 40
+    )
 
 
 class HostTraffic(TorchDispatchMode):
@@ -62,21 +64,23 @@ class HostTraffic(TorchDispatchMode):
 
 def test_once_warm_the_graph_never_touches_the_host_as_a_cuda_graph_requires(style, monkeypatch):
     gpu = TorchGpu(torch.device("cpu"))
-    graph = gpu.frame_graph(style, LAYOUT, "fp16").to("meta")  # which has no values to read back
-    inputs = [torch.tensor(array).to("meta") for array in example_inputs(style, LAYOUT).values()]
-    graph(*inputs)
+    spec = StepSpec((style, style), LAYOUT, MaskSource.PERSON)
+    graph = gpu.graph(spec, "fp16").to("meta")  # which has no values to read back
+    arrays = next(probe_inputs(spec)) | graph.blank_state()
+    inputs = {name: torch.tensor(array).to("meta") for name, array in arrays.items()}
+    graph(inputs)
     monkeypatch.delattr(torch, "tensor")  # its upload is not dispatched
     with HostTraffic() as traffic:
-        graph(*inputs)
+        graph(inputs)
     assert traffic.devices == {"meta"}
 
 
 def test_torch_buffers_carry_frames_and_state(style):
     gpu = TorchGpu(torch.device("cpu"))
-    graph = gpu.frame_graph(style, LAYOUT, "fp32")
-    graph.network.to(memory_format=torch.channels_last)
+    graph = gpu.graph(spec := StepSpec((style,), LAYOUT), "fp32")
+    graph.generators.to(memory_format=torch.channels_last)
     bind = partial(gpu.bind, graph)
-    assert check_stream(GpuStream(gpu, bind, style, LAYOUT), style, LAYOUT, extremes=True) > 60
+    assert check_stream(GpuStream(gpu, bind, spec, graph.blank_state()), spec, extremes=True) > 60
 
 
 def test_the_graph_for_torch_tensorrt_survives_export_saving_and_loading(style, monkeypatch):
@@ -90,15 +94,17 @@ def test_the_graph_for_torch_tensorrt_survives_export_saving_and_loading(style, 
     compiler = SimpleNamespace(dynamo=dynamo, save=save, __version__="0")
     monkeypatch.setattr(CudaRuntime, "__init__", on_the_cpu)
     monkeypatch.setitem(sys.modules, "torch_tensorrt", compiler)
-    runtime, layout = TorchTensorRtRuntime(), Layout(320, 180, "yuv420", brush=2)
-    stream = runtime.load(runtime.build(style, layout, "fp32"), style, layout, "fp32")()
-    assert check_stream(stream, style, layout) > 60
+    runtime, spec = TorchTensorRtRuntime(), StepSpec((style,), Layout(320, 180, "yuv420", brush=2))
+    stream = runtime.load(runtime.build(spec, "fp32"), spec, "fp32")()
+    assert check_stream(stream, spec) > 60
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
 def test_the_cuda_engine_on_a_real_card(style):
-    engine, stream = start_stream(style, (1280, 720, "yuv420"), EngineConfig("cuda", "fp16"))
-    assert check_stream(stream, style, engine.layout, extremes=True) > 40
+    engine, stream = start_stream(
+        Wanted((style,), (1280, 720, "yuv420"), EngineConfig("cuda", "fp16"))
+    )
+    assert check_stream(stream, engine.spec, extremes=True) > 40
 
 
 @given(
@@ -151,4 +157,4 @@ def test_the_gpu_checks_measurements_run_on_the_cpu(monkeypatch):
     result = gpu_check.check_engine("openvino", "fp32", "fast")
     result |= gpu_check.time_eager(torch.device("cpu"), torch.float32)
     assert result["passed"]
-    assert [value > 0 for name, value in result.items() if name.startswith("fps")] == [True] * 6
+    assert [value > 0 for name, value in result.items() if name.startswith("fps")] == [True] * 5

@@ -22,7 +22,7 @@ from PIL import Image
 from engines.colour import YuvCoding
 from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
-from engines.step.ports import Controls
+from engines.step.controls import Controls
 from engines.styles.catalogue import find_style
 from streamer.cli.live import parse_bitrate
 from streamer.failures import without_secrets
@@ -37,7 +37,8 @@ from streamer.live.running import make_looks
 from streamer.live.session import LiveSession, Plan
 from streamer.live.timing import Cadence, Timeline
 from streamer.live.web import server
-from streamer.session import Session, Settings
+from streamer.session import Session
+from streamer.settings import Settings
 from streamer.sizes import parse_size
 from streamer.times import parse_duration, parse_rate
 
@@ -127,7 +128,7 @@ def test_painting_goes_on_while_another_engine_is_built(style, change):
     painter = LivePainter(
         Settings(style, Controls(), EngineConfig("openvino", brush=1.4)), (320, 180)
     )
-    planes, first, painted = planes_in(COLOURS.coding, scene()), painter.painting, []
+    planes, first, painted = planes_in(COLOURS.coding, scene()), painter.session, []
     if change == "step":
         painter._governor.step = 1
     else:
@@ -135,18 +136,18 @@ def test_painting_goes_on_while_another_engine_is_built(style, change):
 
     def switched():
         painted.append(painter.paint(planes, Settings(style, Controls(), CHOICE), 0))
-        return painter.painting is not first
+        return painter.session is not first
 
     eventually(switched, 90)
     assert len(painted) > 1
     assert {frame[0].shape for frame in painted} == {(180, 320)}
-    assert painter.painting.settings.style.network.digest == style.network.digest
+    assert painter.session.settings.style.network.digest == style.network.digest
 
 
 def run_session(source, destinations, tmp_path, seconds=1.0, look=None, config=CHOICE, **options):
     session = LiveSession(
         Plan(str(source), destinations, config, tmp_path, **options),
-        make_looks(None, None, None, look or {}),
+        make_looks(None, look or {}),
     )
     session.start()
     session.run(seconds)
@@ -157,7 +158,7 @@ def run_session(source, destinations, tmp_path, seconds=1.0, look=None, config=C
 def test_if_painting_fails_every_output_gets_the_card_and_never_the_camera(
     clip, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(Session, "paint", lambda *_: 1 / 0)
+    monkeypatch.setattr(Session, "stylize", lambda *_: 1 / 0)
     monkeypatch.setattr(LivePainter, "_build", lambda *_: None)
     seen = []
     spy = SimpleNamespace(write=seen.append, close=lambda: None)
@@ -213,11 +214,11 @@ def test_a_microphone_replaces_the_sources_sound(clip, tmp_path, monkeypatch):
 
 def test_settings_saved_by_hand_are_read_and_damaged_ones_are_kept_aside(caplog):
     settings_path().write_text('{"look": {"style": "udnie"}}', encoding="utf-8-sig")
-    assert make_looks(None, None, None, {}).present[0].style == "udnie"
+    assert make_looks(None, {}).present[0].style == "udnie"
     settings_path().write_text('{"look": {"style": "a style file of last time", "mirror": true}}')
-    assert make_looks(None, None, None, {}).present[1].style.name == "starry-night"
+    assert make_looks(None, {}).present[1].style.name == "starry-night"
     settings_path().write_text('{"presets": ')
-    make_looks(None, None, None, {}).change({"mirror": True})
+    make_looks(None, {}).change({"mirror": True})
     assert settings_path().with_suffix(".damaged").read_text() == '{"presets": '
     assert "set aside" in caplog.text
 

@@ -20,7 +20,7 @@ from media import gap, need, read_frames, run_streamer, scene, write_clip
 
 from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
-from engines.step.ports import Controls
+from engines.step.controls import Controls
 from engines.styles.catalogue import find_style
 from streamer.live.frames import live_shape
 from streamer.live.inputs.sources import parse_source
@@ -31,7 +31,7 @@ from streamer.live.outputs.targets import parse_target
 from streamer.live.painter import LivePainter
 from streamer.live.running import make_looks
 from streamer.regions import Region
-from streamer.session import Settings
+from streamer.settings import Settings
 from streamer.storage.inputs import Inputs
 
 
@@ -143,7 +143,7 @@ def test_a_key_comes_from_the_environment_or_a_file(tmp_path, monkeypatch):
 )
 def test_the_raw_camera_is_not_remembered(last, given, now):
     make_looks(None, "person", None, {}).change({"strength": last, "split": 1})
-    look = make_looks(None, None, None, given).present[0]
+    look = make_looks(None, given).present[0]
     assert (look.strength, look.split, look.only) == (now, 0, None)
 
 
@@ -170,18 +170,18 @@ def test_while_an_engine_is_built_no_more_shows_than_is_stated(style, monkeypatc
 
 
 def test_two_sessions_keep_each_others_presets():
-    one, other = (make_looks(None, None, None, {}) for _ in range(2))
+    one, other = (make_looks(None, {}) for _ in range(2))
     one.save_preset("a")
     other.save_preset("b")
     one.change({"mirror": True})
     one.save_preset("c")
     other.delete_preset("a")
-    assert set(make_looks(None, None, None, {}).presets) == {"b", "c"}
+    assert set(make_looks(None, {}).presets) == {"b", "c"}
 
 
 def test_released_settings_open_whole():
     shutil.copy(Path(__file__).parent / "formats" / "live-1.json", settings_path())
-    looks = make_looks(None, None, None, {})
+    looks = make_looks(None, {})
     assert looks.present[0] == Look(style="udnie", strength=0.8, mirror=True)
     assert looks.presets == {"raw": Look(strength=0, only="person", split=0.5)}
 

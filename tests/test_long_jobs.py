@@ -109,7 +109,7 @@ def test_parts_join_with_no_seam_in_one_run_or_in_several(pan, tmp_path):
         assert jumps(frames)[59] < usual + (seam - usual) / 2.5
 
 
-@pytest.mark.parametrize("saved", [100, 101, 102])  # at several places in a run of reused paint
+@pytest.mark.parametrize("saved", [100, 101, 102])  # at several places between two keyframes
 def test_after_a_full_disk_the_same_call_continues_to_the_same_picture(pan, tmp_path, saved):
     (source, whole), output = pan, tmp_path / "a.mp4"
     with (
@@ -123,7 +123,7 @@ def test_after_a_full_disk_the_same_call_continues_to_the_same_picture(pan, tmp_
     report = streamer.stylize(source, output, crf=0, brush=2)
     assert (report.frames, report.resumed_frames) == (120, saved)
     assert read_times(output) == read_times(source)
-    assert gap(read_rgb(output)[saved], whole[saved]) < 1
+    assert np.array_equal(read_rgb(output), whole)
     assert list(tmp_path.iterdir()) == [output]
 
 

@@ -2,68 +2,118 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+import torch
+from hypothesis import example, given
 from hypothesis import strategies as st
 from media import HEIGHT, WIDTH, gap, scene
 
 from engines.layout import MAX_SIDE, Layout
 from engines.runtimes.reference import EagerStream
-from engines.temporal.analysis import Analyser
-from engines.temporal.keyframes import LONGEST_RUN, TOLERATED_SURPRISE, Runs
-from engines.temporal.noise import AdvectedNoise, make_noise
+from engines.temporal.advection import DRAWS, NoiseAdvection
+from engines.temporal.flow import estimate_motion
+from engines.temporal.keyframes import LONGEST_INTERVAL, TOLERATED_RESIDUAL, Schedule
+from engines.temporal.tracking import Motion, Tracker
 from streamer import Stylizer
 
+LAYOUT = Layout(WIDTH, HEIGHT, "rgb", assisted=True)
 
-def analyse(*frames):
-    analyser = Analyser(Layout(WIDTH, HEIGHT, "rgb"))
-    return [analyser(frame) for frame in frames]
+
+def by_opencv(*frames):
+    return list(map(Tracker(LAYOUT), frames))
+
+
+def by_tensors(*frames):
+    lumas = [torch.tensor(Tracker(LAYOUT)._shrunk(x)).float()[None, None] for x in frames]
+    found = (estimate_motion(*pair) for pair in pairwise(lumas))
+    return [Motion(cut=True), *(Motion(bool(cut), flow.numpy()) for flow, cut in found)]
+
+
+@pytest.fixture(params=[by_opencv, by_tensors])
+def analyse(request):
+    return request.param
+
+
+def advected(flows):
+    """The first noise and all that follow it. Each flow is [2, H, W], in cells."""
+    rows, columns = np.shape(flows[0])[1:]
+    advect, off = NoiseAdvection((2 * rows, 2 * columns)), torch.zeros(1)
+    noises, age = [advect.first], off + 1
+    for flow in flows:
+        flow = torch.tensor(flow * np.reshape([4 / columns, 4 / rows], (2, 1, 1))).float()
+        noise, age = advect(noises[-1], age, flow[None], off, off)
+        noises.append(noise)
+    return torch.cat(noises).numpy()
 
 
 @pytest.mark.parametrize("shift", [-5, 1, 8])
-def test_flow_points_back_to_the_last_frame(shift):
+def test_flow_points_back_to_the_last_frame(analyse, shift):
     across, down = np.median(analyse(scene(), scene(shift))[1].flow[0], (1, 2))
     assert across * WIDTH / 2 == pytest.approx(shift, abs=0.3)
     assert down * HEIGHT / 2 == pytest.approx(0, abs=0.3)
 
 
-def test_a_fade_from_black_is_no_cut():
+def test_a_fade_from_black_is_no_cut(analyse):
     frames = [(scene() * level).astype(np.uint8) for level in np.linspace(0, 1, 50)]
     assert not any(motion.cut for motion in analyse(*frames)[1:])
 
 
-def test_a_noisy_wall_does_not_swim():
+def test_another_picture_is_a_cut(analyse):
+    motions = analyse(scene(), scene(2), scene(90)[::-1], scene(92)[::-1])
+    assert [motion.cut for motion in motions] == [True, False, True, False]
+
+
+def test_a_noisy_wall_does_not_swim(analyse):
     frames = np.random.default_rng(0).normal(128, 1, (10, HEIGHT, WIDTH)).astype(np.uint8)
-    first, *_, last = analyse(*frames)
-    assert np.abs(last.noise - first.noise).mean() < 0.05
+    cells = np.reshape([WIDTH / 4, HEIGHT / 4], (2, 1, 1))
+    first, *_, last = advected([motion.flow[0] * cells for motion in analyse(*frames)[1:]])
+    assert np.abs(last - first).mean() < 0.05
+
+
+def test_the_tensor_flow_is_as_near_to_a_moving_things_motion_as_its_stand_in():
+    def frame(left):
+        picture = scene().copy()
+        picture[40:140, left : left + 70] = scene()[20:120, 110:180]
+        return picture
+
+    truth = np.zeros((2, HEIGHT, WIDTH))
+    truth[0, 40:140, 204:274] = -4
+    ours, theirs = (
+        gap(analyse(frame(200), frame(204))[1].flow[0] * [[[WIDTH / 2]], [[HEIGHT / 2]]], truth)
+        for analyse in (by_tensors, by_opencv)
+    )
+    assert ours < 1.1 * theirs < gap(0 * truth, truth) / 2
 
 
 @pytest.mark.parametrize("speed", [0.03, 0.3, 0.5, 2.2])
 def test_noise_outlasts_a_long_pan(speed):
-    noise, flow = AdvectedNoise(48, 48), np.full((48, 48, 2), speed, np.float32)
-    spreads = [noise.move(flow).std() for _ in range(2000)]
-    assert 0.7 < np.mean(spreads[1500:]) < 1.3
+    spreads = advected([np.full((2, 88, 88), speed)] * 2000).std((1, 2, 3))
+    assert 0.7 < np.mean(spreads[-DRAWS:]) < 1.3
 
 
 @given(seed=st.integers(0, 999), wildness=st.floats(0, 30))
 def test_noise_stays_sound_under_any_flow(seed, wildness):
-    random, noise = np.random.default_rng(seed), AdvectedNoise(40, 40)
-    for _ in range(10):
-        flow = random.normal(0, wildness, (40, 40, 2)).astype(np.float32)
-        flow[20:] = 0  # where a running sum can round to below zero
-        assert 0.5 < noise.move(flow).std() < 1.5
+    flows = np.random.default_rng(seed).normal(0, wildness, (10, 2, 72, 72))
+    flows[:, :, 36:] = 0  # where a running sum can round to below zero
+    assert all(0.5 < noise.std() < 1.5 for noise in advected(flows))
 
 
+def test_the_noise_does_not_hang_on_rounding():
+    flow = np.random.default_rng(0).normal(0, 0.4, (2, 72, 72))
+    assert gap(advected([flow] * 20)[-1], advected([flow + 1e-6] * 20)[-1]) < 0.01
+
+
+@example(width=1, height=MAX_SIDE)
 @given(width=st.integers(1, MAX_SIDE), height=st.integers(1, MAX_SIDE))
 def test_every_shape_can_be_analysed_at_a_bounded_size(width, height):
-    layout = Layout(width, height, "yuv420")
+    layout = Layout(width, height, "yuv420", assisted=True)
     rows, columns = layout.working_size
     assert rows % 8 == columns % 8 == 0
     assert 150_000 < rows * columns < 300_000
-    analyser = Analyser(layout)
-    assert [analyser(scene(shift)).flow.shape[2:] for shift in (0, 1)] == [layout.flow_size] * 2
+    (track := Tracker(layout))(scene())
+    assert track(scene()).flow.shape[2:] == layout.flow_size
 
 
-def test_a_bare_wall_moves_with_the_camera_but_not_with_a_person():
+def test_a_bare_wall_moves_with_the_camera_but_not_with_a_person(analyse):
     def with_wall(picture):
         picture[:, 200:] = 128
         return picture
@@ -93,13 +143,13 @@ def painted_anew(frames, **options):
 
 
 # Each frame of a run moves the paint once more, which softens it, so a longer run strays further.
-@pytest.mark.parametrize(("run", "share"), [(2, 1 / 3), (LONGEST_RUN, 1 / 2)])
+@pytest.mark.parametrize(("run", "share"), [(2, 1 / 3), (LONGEST_INTERVAL, 1 / 2)])
 def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch, run, share):
-    monkeypatch.setattr("engines.temporal.keyframes.LONGEST_RUN", run)
+    monkeypatch.setattr("engines.temporal.keyframes.LONGEST_INTERVAL", run)
     frames = [scene(0, 338, 180)[:, shift : shift + 320] for shift in range(0, 18, 2)]
     ran, reusing = painted_anew(frames)
     assert ran == [True, *(number % run == 0 for number in range(8))]
-    monkeypatch.setattr("streamer.session.REUSING_SMOOTHING", 2)
+    monkeypatch.setattr("engines.step.controls.INBETWEEN_SMOOTHING", 2)
     anew, unsmoothed = painted_anew(frames)[1], painted_anew(frames, smoothing=0)[1]
     assert gap(reusing, anew) < gap(unsmoothed, anew) * share
 
@@ -108,8 +158,9 @@ def test_a_coat_of_paint_comes_in_even_steps():
     stylizer = Stylizer(engine="torch", brush=2)
     painted = [stylizer(scene())]
     # Other noise asks for other strokes, on a picture that has not changed.
-    stylizer._session.analyser._noise.settle(1, make_noise(48, 84, np.random.default_rng(1)))
-    painted += [stylizer(scene()) for _ in range(LONGEST_RUN)]
+    snapshot = stylizer._session.snapshot()
+    stylizer._session.restore(snapshot | {"noise": snapshot["noise"][..., ::-1]})
+    painted += [stylizer(scene()) for _ in range(LONGEST_INTERVAL)]
     steps = [gap(*pair) for pair in pairwise(painted)]
     assert 1 < max(steps) < 1.2 * min(steps)
 
@@ -139,13 +190,13 @@ def test_another_style_shows_at_once_and_stays_wherever_a_run_is(frames_before):
 
 
 @given(st.lists(st.sampled_from([0, 0.004, 0.009, 0.015, 0.03, 1]), max_size=40))
-def test_no_run_outlasts_its_plan_or_piles_up_surprises(surprises):
-    runs, reused = Runs(), []
-    for surprise in surprises:
-        turn = runs.next_turn(surprise)
-        reused = [*reused, surprise] if turn.reuses else []
-        assert len(reused) < turn.run <= LONGEST_RUN
-        assert sum(reused) < TOLERATED_SURPRISE
+def test_no_interval_outlasts_its_plan_or_piles_up_residuals(residuals):
+    schedule, inbetweens = Schedule(), []
+    for residual in residuals:
+        schedule = schedule.following(residual)
+        inbetweens = [] if schedule.is_keyframe else [*inbetweens, residual]
+        assert len(inbetweens) < schedule.interval <= LONGEST_INTERVAL
+        assert sum(inbetweens) < TOLERATED_RESIDUAL
 
 
 def test_paint_is_not_reused_for_a_surprise_or_without_smoothing():

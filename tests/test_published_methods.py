@@ -20,9 +20,8 @@ from calibration.training.own_style import own_materials
 from calibration.training.trainer import Trainer
 from engines.architectures import TORCH_ONLY
 from engines.compile.check import check_stream
-from engines.compile.selection import EngineConfig, start_stream
+from engines.compile.selection import EngineConfig, Wanted, start_stream
 from engines.errors import EngineError
-from engines.layout import BARE, Layout
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Normaliser, deviation_and_mean
 from engines.networks.published import avatar_net, transforms, wct
@@ -33,6 +32,7 @@ from engines.networks.published.vgg_coders import VGG19, VggEncoder
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
 from engines.styles.catalogue import find_style
 from engines.styles.file import Style, write_styles
+from streamer.offline.bench.bare import bare_spec
 
 pytestmark = pytest.mark.usefixtures("no_downloads")
 
@@ -105,21 +105,21 @@ def test_it_learns_and_its_file_runs_on_each_engine_that_it_can(method, tmp_path
     trainer.save(tmp_path / "checkpoint")
     trainer.resume(tmp_path / "checkpoint")
     write_styles(file := tmp_path / "made.safetensors", styles := trainer.styles())
-    style, layout = find_style(f"{file}#{styles[-1].name}"), Layout(48, 32, "rgb", quality=BARE)
+    spec = bare_spec(style := find_style(f"{file}#{styles[-1].name}"), 48, 32)
     assert painted(load_network(style), pictures(), torch.tensor(style.vector)[None]).std() > 1e-4
     if style.network.architecture not in TORCH_ONLY:
         runtime = OpenVinoRuntime()
-        stream = runtime.load(runtime.build(style, layout, "fp32"), style, layout, "fp32")()
-        assert check_stream(stream, style, layout) > 45
+        stream = runtime.load(runtime.build(spec, "fp32"), spec, "fp32")()
+        assert check_stream(stream, spec) > 45
 
 
 def test_a_method_that_cannot_be_exported_says_so_and_runs_on_torch(caplog):
     network = make_generator("wct", {"levels": 1})
     style = Style("", "", "", stored_network("wct", network), network.encode(pictures())[0].numpy())
-    assert start_stream(style, (64, 64, "rgb"), EngineConfig())[0].name == "torch"
+    assert start_stream(Wanted((style,), (64, 64, "rgb"), EngineConfig()))[0].name == "torch"
     assert "wct cannot be exported" in caplog.text
     with pytest.raises(EngineError, match="only on torch"):
-        start_stream(style, (64, 64, "rgb"), EngineConfig("openvino"))
+        start_stream(Wanted((style,), (64, 64, "rgb"), EngineConfig("openvino")))
 
 
 def test_the_real_time_path_imports_none_of_them():

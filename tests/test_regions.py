@@ -32,12 +32,15 @@ def test_each_can_have_its_own_style():
 
 def test_the_persons_edge_is_steadier_with_smoothing():
     def wobble(smoothing):
-        session = Stylizer(only="person", brush=2, smoothing=smoothing)
-        session(PORTRAIT)
-        random, masks = np.random.default_rng(0), []
+        stylizer, random, masks = (
+            Stylizer(only="person", brush=2, smoothing=smoothing),
+            np.random.default_rng(0),
+            [],
+        )
+        stylizer(PORTRAIT)
         for _ in range(10):
-            noisy = (PORTRAIT + random.normal(0, 5, PORTRAIT.shape)).clip(0, 255).astype(np.uint8)
-            masks.append(session._session.analyse([noisy]).mask)
+            stylizer((PORTRAIT + random.normal(0, 5, PORTRAIT.shape)).clip(0, 255).astype(np.uint8))
+            masks.append(stylizer._session.snapshot()["probability"])
         return gap(masks[4:], masks[3:-1])
 
     assert wobble(0.75) < wobble(0) / 2

@@ -10,7 +10,6 @@ import sys
 import time
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from live_session import eventually
 from media import (
@@ -30,7 +29,6 @@ from PIL import Image, PngImagePlugin
 
 import streamer
 from engines.styles.file import write_styles
-from engines.temporal.noise import AdvectedNoise
 from streamer.media.writing import encoders
 
 QUICK = {"brush": 2, "crf": 0}
@@ -153,6 +151,17 @@ def test_damaged_work_is_painted_again_or_refused(stopped, seed):
         assert read_times(output) == read_times(source)
 
 
+def test_only_the_last_snapshots_are_kept_and_work_goes_on_without_one(stopped, tmp_path):
+    source, output, work = stopped
+    (work / "00-000001.state").write_bytes(b"damaged")
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(streamer.StreamerError):
+        fill_the_disk_after(23, patch, 2)
+        streamer.stylize(source, output, **QUICK)
+    assert sorted(path.stem for path in work.glob("*.state")) == ["00-000003", "00-000004"]
+    assert streamer.stylize(source, output, **QUICK).resumed_frames == 22
+    assert read_times(output) == read_times(source)
+
+
 def test_an_input_that_is_replaced_meanwhile_is_not_mixed_in(clip, tmp_path):
     source = write_clip(tmp_path / "in.mp4", sound="aac")
 
@@ -163,14 +172,6 @@ def test_an_input_that_is_replaced_meanwhile_is_not_mixed_in(clip, tmp_path):
     with pytest.raises(streamer.StreamerError, match="changed while"):
         streamer.stylize(source, tmp_path / "a.mp4", progress=replace_it, **QUICK)
     assert list(tmp_path.iterdir()) == [source]
-
-
-def test_the_noise_does_not_hang_on_rounding():
-    flow = np.random.default_rng(0).normal(0, 0.4, (40, 40, 2)).astype(np.float32)
-    noises = AdvectedNoise(40, 40), AdvectedNoise(40, 40)
-    for _ in range(20):
-        moved = noises[0].move(flow), noises[1].move(np.nextafter(flow, 9, dtype=np.float32))
-    assert gap(*moved) < 0.01
 
 
 @pytest.mark.parametrize(

@@ -35,15 +35,9 @@ def cache_folder() -> Path:
     return user_cache_path("style-streamer", appauthor=False)
 
 
-@cache
-def _code_digest() -> str:
-    """Any edit to this package may change the graph, so none can meet a stale engine."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
 def entry_path(*key: object, kind: Kind = "engine") -> Path:
-    digest = hashlib.sha256(repr((_code_digest(), *key)).encode()).hexdigest()
+    """Where the entry lies that is built from all of `key`."""
+    digest = hashlib.sha256(repr(key).encode()).hexdigest()
     return cache_folder() / f"{digest[:32]}.{kind}"
 
 

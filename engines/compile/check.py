@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from engines.compile.probe import extreme_inputs, probe_inputs
-from engines.layout import Layout
 from engines.runtimes import Stream
 from engines.runtimes.reference import TorchRuntime
-from engines.step.ports import check_finite, for_reuse
-from engines.styles.file import Style
+from engines.step.ports import as_inbetween, check_finite
+from engines.step.spec import StepSpec
 
 
 def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
@@ -21,12 +20,12 @@ def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
     return 10 * math.log10(255**2 / max(error, 1e-6))
 
 
-def check_stream(stream: Stream, style: Style, layout: Layout, *, extremes: bool = False) -> float:
-    """The PSNR of the worst probe frame."""
-    reference = TorchRuntime().load(b"", style, layout, "fp32")()
-    frames = [*probe_inputs(style, layout), *(extreme_inputs(style, layout) if extremes else ())]
-    frames += [for_reuse(frames[-1])] * layout.reuses
-    pairs = zip(stream.paint_all(frames), reference.paint_all(frames), strict=True)
+def check_stream(stream: Stream, spec: StepSpec, *, extremes: bool = False) -> float:
+    """The PSNR of the worst probe frame, in dB."""
+    reference = TorchRuntime().load(b"", spec, "fp32")()
+    frames = [*probe_inputs(spec), *(extreme_inputs(spec) if extremes else ())]
+    frames += [as_inbetween(frames[-1])] * spec.layout.has_inbetweens
+    pairs = zip(stream.run_all(frames), reference.run_all(frames), strict=True)
     worst = min(psnr_db(*pair) for pair in pairs)
-    check_finite(stream.state().values())
+    check_finite(stream.snapshot().values())
     return worst

@@ -1,7 +1,8 @@
-"""The frame graph as ONNX, which every compiling engine starts from."""
+"""The step as ONNX, which every compiling engine starts from."""
 
 import io
 import warnings
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from engines.compile.probe import example_inputs
-from engines.layout import Layout
+from engines.arrays import Arrays
+from engines.compile.probe import probe_inputs
 from engines.networks import load_network
-from engines.step.assistant import in_planes
-from engines.step.assisted import AssistedGraph
-from engines.step.graph import FrameGraph
-from engines.step.ports import Arrays, for_reuse, output_name
+from engines.resample import FreeResampler
+from engines.step.assistance import in_planes, warped_name
+from engines.step.pixels import PlanarRgb
+from engines.step.ports import NEW, as_inbetween
+from engines.step.spec import MaskSource, StepSpec
+from engines.step.step import Graph, Positional, Step
 from engines.styles.file import Style
 
 OPSET = 17
@@ -45,9 +48,9 @@ def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
     return _Fp16Convolution.apply(x, layer.weight, layer.bias, *geometry)
 
 
-def fp16_graph_on_cpu(style: Style, layout: Layout) -> FrameGraph:
-    graph = FrameGraph(style, layout, torch.float16)
-    for layer in graph.modules():
+def fp16_on_cpu(graph: Graph) -> Graph:
+    """Make a graph with FP16 generators quick to run, and to trace, without a GPU."""
+    for layer in graph.generators.modules():
         if isinstance(layer, nn.Conv2d):
             layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
     return graph
@@ -56,6 +59,7 @@ def fp16_graph_on_cpu(style: Style, layout: Layout) -> FrameGraph:
 def trace_to_onnx(
     module: torch.nn.Module, example: Arrays, outputs: list[str], **options: Any
 ) -> onnx.ModelProto:
+    """`example` names the inputs. Those that the module does not read are left out."""
     buffer = io.BytesIO()
     # Tracing warns that it fixes the sizes, which is the intent.
     with warnings.catch_warnings(action="ignore"):
@@ -72,22 +76,36 @@ def trace_to_onnx(
     return onnx.load_from_string(buffer.getvalue())
 
 
-def _traced(graph: FrameGraph, example: Arrays, layout: Layout) -> onnx.ModelProto:
-    returned = [name for name in (*layout.plane_shapes, "history", "statistics") if name in example]
-    return trace_to_onnx(graph, example, list(map(output_name, returned)))
+def _traced(
+    graph: Graph, inputs: Arrays, returned: Iterable[str], **options: Any
+) -> onnx.ModelProto:
+    outputs = sorted(NEW + name for name in (*graph.spec.layout.plane_shapes, *returned))
+    return trace_to_onnx(Positional(graph, list(inputs)), inputs, outputs, **options)
 
 
-def export_graph(style: Style, layout: Layout, *, fp16: bool = False) -> onnx.ModelProto:
-    graph = fp16_graph_on_cpu(style, layout) if fp16 else FrameGraph(style, layout)
-    return _traced(graph, example_inputs(style, layout), layout)
+def export_step(spec: StepSpec, *, fp16: bool = False, free_size: bool = False) -> onnx.ModelProto:
+    """With `free_size`, the frame may have any size. The working size stays the layout's."""
+    dtype, inputs = torch.float16 if fp16 else None, next(probe_inputs(spec))
+    graph = Step(spec, dtype, FreeResampler()) if free_size else spec.graph(dtype)
+    state, free = graph.blank_state(), dict[str, dict[int, str]]()
+    for name in spec.layout.plane_shapes if free_size else ():
+        chroma = "chroma_" * (name in "uv" and spec.layout.pixels == "yuv420")
+        sides = enumerate([f"{chroma}height", f"{chroma}width"], 1 if name == "rgb" else 2)
+        free[name] = free[NEW + name] = dict(sides)
+    if free_size and spec.mask == MaskSource.PICTURE:
+        free["mask"] = {2: "height", 3: "width"}
+    return _traced(fp16_on_cpu(graph) if fp16 else graph, inputs | state, state, dynamic_axes=free)
 
 
-def export_assisted(style: Style, layout: Layout, *, reusing: bool = False) -> onnx.ModelProto:
-    graph, example = AssistedGraph(style, layout), in_planes(example_inputs(style, layout))
-    if reusing:
-        graph.forward, example = graph.reuse, for_reuse(example)  # type: ignore[method-assign]
-        del graph.network
-    return _traced(graph, example, layout)
+def export_assisted(spec: StepSpec, *, inbetween: bool = False) -> onnx.ModelProto:
+    """For OpenCV to assist: the history comes in warped, and RGB comes and goes in planes."""
+    graph, inputs = spec.graph(), in_planes(next(probe_inputs(spec)))
+    if "rgb" in inputs:
+        graph.adapter = PlanarRgb()
+    inputs = as_inbetween(inputs) if inbetween else inputs
+    state = graph.blank_state(inbetween=inbetween)
+    named = {warped_name(k): v for k, v in state.items()} if spec.layout.assisted else state
+    return _traced(graph, inputs | named, state)
 
 
 def export_encoder(style: Style) -> onnx.ModelProto:

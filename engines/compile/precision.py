@@ -1,10 +1,13 @@
-"""Lowering the generator's convolutions in an ONNX frame graph. The pixel steps stay in FP32."""
+"""Lowering the generators' convolutions in an ONNX step. The pixel steps stay in FP32."""
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from engines.step.spec import StepSpec
 from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges
+
+GENERATORS = "step.generators."  # how the names of their weights begin
 
 
 class _Rewrite:
@@ -38,16 +41,27 @@ class _Rewrite:
 
 
 def _layer(node: onnx.NodeProto) -> str | None:
-    """The generator's name for a convolution."""
+    """The module's name for a convolution."""
     if node.op_type != "Conv":
         return None
-    return node.input[1].removeprefix("network.").removesuffix(".weight")
+    return node.input[1].removesuffix(".weight")
+
+
+def ranges_of(spec: StepSpec) -> Ranges:
+    """The INT8 ranges of all its generators, under the layers' names in the exported step."""
+    return {
+        f"{GENERATORS}{number}.{layer}": bounds
+        for number, style in enumerate(spec.styles)
+        for layer, bounds in style.network.int8_ranges.items()
+    }
 
 
 def to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Cast round each of the generators' wide convolutions."""
     rewrite = _Rewrite(model)
     for node in model.graph.node:
-        weight = rewrite.weights.get(node.input[1]) if node.op_type.startswith("Conv") else None
+        ours = node.op_type.startswith("Conv") and node.input[1].startswith(GENERATORS)
+        weight = rewrite.weights.get(node.input[1]) if ours else None
         if weight is not None and weight.shape[1] >= MIN_LOWERED_CHANNELS:
             inputs = [rewrite.add("Cast", name, to=TensorProto.BFLOAT16) for name in node.input]
             result = rewrite.copy(node, inputs, rename=True)

@@ -7,47 +7,56 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from engines.arrays import Arrays, resized
 from engines.colour import YuvCoding
 from engines.layout import Layout
-from engines.step.ports import Arrays, Controls, blank_state, frame_inputs
-from engines.styles.file import Style
-from engines.temporal.analysis import Analyser
+from engines.step.controls import Controls
+from engines.step.ports import Observation, step_inputs
+from engines.step.spec import MaskSource, StepSpec
+from engines.temporal.tracking import Tracker
 
 PHOTOGRAPH = Path(__file__).with_name("probe.jpg")
-FRAMES = 2  # the second has a past and a flow
+
+
+def _mask(spec: StepSpec, rgb: np.ndarray) -> np.ndarray | None:
+    red = rgb[..., 0].copy()
+    if spec.mask == MaskSource.PROBABILITY:
+        return resized(red, spec.layout.flow_size) / np.float32(255)
+    return red if spec.mask == MaskSource.PICTURE else None
 
 
 def frames_to_inputs(
-    style: Style, layout: Layout, frames: Iterable[np.ndarray]
+    spec: StepSpec, frames: Iterable[np.ndarray], *, keyframes: bool = False
 ) -> Iterator[Arrays]:
-    analyse, coding = Analyser(layout), YuvCoding()
+    """The step's inputs for each [H, W, 3] RGB frame, with the default controls.
+
+    With `keyframes`, none is an inbetween.
+    """
+    track, coding, pixels = Tracker(spec.layout), YuvCoding(), spec.layout.pixels
     for rgb in frames:
         planes = [rgb]
-        if layout.pixels != "rgb":
+        if pixels != "rgb":
             yuv = cv2.split(cv2.transform(rgb, coding.matrices[0] / [255, 255, 255, 1]))
-            step = 2 if layout.pixels == "yuv420" else 1
+            step = 2 if pixels == "yuv420" else 1
             planes = [yuv[0], *(plane[::step, ::step] for plane in yuv[1:])]
-        yield frame_inputs(
-            layout, planes, coding, style, Controls(), analyse(planes[0], may_reuse=layout.reuses)
-        )
+        seen = Observation(planes, coding, track(planes[0], keyframe=keyframes), _mask(spec, rgb))
+        yield step_inputs(spec, seen, Controls())
 
 
 def pan(layout: Layout, frames: int) -> Iterator[np.ndarray]:
+    """RGB frames of a photograph that moves by half a percent of its width in each."""
     with Image.open(PHOTOGRAPH) as photograph:
         rgb = np.asarray(ImageOps.fit(photograph, (layout.width, layout.height)))
     return (np.roll(rgb, number * (layout.width // 200), 1) for number in range(frames))
 
 
-def probe_inputs(style: Style, layout: Layout) -> Iterator[Arrays]:
-    return frames_to_inputs(style, layout, pan(layout, FRAMES))
+def probe_inputs(spec: StepSpec) -> Iterator[Arrays]:
+    """Two frames, of which the second has a past and a flow."""
+    return frames_to_inputs(spec, pan(spec.layout, 2))
 
 
-def extreme_inputs(style: Style, layout: Layout) -> Iterator[Arrays]:
+def extreme_inputs(spec: StepSpec) -> Iterator[Arrays]:
     """White, noise and black, on which FP16 is likeliest to overflow."""
-    noise = np.random.default_rng(0).integers(256, size=(layout.height, layout.width, 3), dtype="B")
-    return frames_to_inputs(style, layout, [np.full_like(noise, 255), noise, np.zeros_like(noise)])
-
-
-def example_inputs(style: Style, layout: Layout) -> Arrays:
-    """Every input of the frame graph, the state included."""
-    return next(probe_inputs(style, layout)) | blank_state(style, layout)
+    shape = spec.layout.height, spec.layout.width, 3
+    noise = np.random.default_rng(0).integers(256, size=shape, dtype="B")
+    return frames_to_inputs(spec, [np.full_like(noise, 255), noise, np.zeros_like(noise)])

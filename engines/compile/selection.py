@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from engines.architectures import TORCH_ONLY
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
 from engines.compile.check import check_stream
 from engines.compile.memory import what_would_fit
+from engines.compile.sources import code_digest
 from engines.errors import EngineError, GpuMemoryError, UnfitEngineError, UsageError
 from engines.layout import BEST, FAST, QUALITIES, Layout, Pixels, nearest_brush
 from engines.runtimes import Engine, Runtime, Stream, nvidia
@@ -19,6 +20,7 @@ from engines.runtimes.openvino_cpu import OpenVinoRuntime
 from engines.runtimes.reference import TorchRuntime
 from engines.runtimes.tensorrt_gpu import TensorRtRuntime
 from engines.runtimes.torch_tensorrt_gpu import TorchTensorRtRuntime
+from engines.step.spec import MaskSource, StepSpec
 from engines.styles.file import Style
 
 log = logging.getLogger(__name__)
@@ -58,16 +60,26 @@ class EngineConfig:
     def layout(self, runtime: Runtime, width: int, height: int, pixels: Pixels) -> Layout:
         usual = BEST if runtime.on_gpu else FAST
         quality = usual if self.quality == AUTO else self.quality
-        reuses = quality == FAST and not runtime.on_gpu
-        return Layout(width, height, pixels, nearest_brush(self.brush), quality, reuses)
+        return Layout(width, height, pixels, nearest_brush(self.brush), quality, not runtime.on_gpu)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What an engine is asked for, before the runtime is known."""
+
+    styles: tuple[Style, ...]
+    frame: tuple[int, int, Pixels]  # width, height and kind
+    config: EngineConfig = field(default_factory=EngineConfig)
+    mask: MaskSource | None = None
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """An engine that could be built: one runtime, in one precision."""
+
     name: str
     runtime: Runtime
-    style: Style
-    layout: Layout
+    spec: StepSpec
     precision: str
     min_psnr_db: float
 
@@ -76,8 +88,12 @@ class Candidate:
         runtime = self.runtime
         device = None if runtime.portable else runtime.device
         made_by = self.name, runtime.library, device, runtime.precisions
-        ports = self.layout, self.style.vector.shape
-        return entry_path(self.style.network.digest, ports, self.precision, made_by)
+        code = code_digest(type(runtime).__module__, *self.spec.modules)
+        return entry_path(self.spec.key, code, self.precision, made_by)
+
+    @property
+    def layout(self) -> Layout:
+        return self.spec.layout
 
     @contextmanager
     def _advising(self) -> Iterator[None]:
@@ -93,19 +109,19 @@ class Candidate:
         if anew or (entry := read_entry(self.path)) is None:
             log.info("compiling for %dx%d, once", self.layout.width, self.layout.height)
             with self._advising():
-                entry = Entry(self.runtime.build(self.style, self.layout, self.precision), {})
+                entry = Entry(self.runtime.build(self.spec, self.precision), {})
             write_entry(self.path, entry)
         return entry
 
     def _load(self, built: bytes) -> Engine:
         with self._advising():
-            opener = self.runtime.load(built, self.style, self.layout, self.precision)
+            opener = self.runtime.load(built, self.spec, self.precision)
 
         def open_stream() -> Stream:
             with self._advising():
                 return opener()
 
-        return Engine(self.name, self.precision, self.layout, open_stream)
+        return Engine(self.name, self.precision, self.spec, open_stream)
 
     def checked_engine(self) -> Engine:
         if self.runtime.obstacle:
@@ -119,7 +135,7 @@ class Candidate:
             engine = self._load((entry := self.build(anew=True)).built)
         if (psnr_db := entry.psnr_db.get(device)) is None:
             extremes = self.precision == "fp16"
-            psnr_db = check_stream(engine.open_stream(), self.style, self.layout, extremes=extremes)
+            psnr_db = check_stream(engine.open_stream(), self.spec, extremes=extremes)
             write_entry(self.path, replace(entry, psnr_db=entry.psnr_db | {device: psnr_db}))
         if psnr_db < self.min_psnr_db:
             needs = f"and needs {self.min_psnr_db:.0f}"
@@ -136,13 +152,9 @@ def _check_support(name: str, runtime: Runtime, style: Style, precision: str) ->
         raise EngineError(f"style '{style.name}' is not calibrated for {precision}")
 
 
-def first_that_works(
-    attempt: Callable[[Candidate], Result],
-    style: Style,
-    frame: tuple[int, int, Pixels],
-    config: EngineConfig,
-) -> Result:
+def first_that_works(attempt: Callable[[Candidate], Result], wanted: Wanted) -> Result:
     """Try the engines and precisions in order. Whatever is named never falls back."""
+    config = wanted.config
     names = [config.engine]
     if config.engine == AUTO:
         names = [name for name, kind in RUNTIMES.items() if not kind.on_gpu or nvidia.has_gpu()]
@@ -155,11 +167,12 @@ def first_that_works(
             refusals[f"{name}: {error}"] = None
             continue
         runtime.threads = config.threads
-        layout = config.layout(runtime, *frame)
+        spec = StepSpec(wanted.styles, config.layout(runtime, *wanted.frame), wanted.mask)
         for precision in runtime.precisions if config.precision == AUTO else [config.precision]:
             try:
-                _check_support(name, runtime, style, precision)
-                result = attempt(Candidate(name, runtime, style, layout, precision, min_psnr_db))
+                for style in spec.styles:
+                    _check_support(name, runtime, style, precision)
+                result = attempt(Candidate(name, runtime, spec, precision, min_psnr_db))
             except EngineError as error:
                 refusals[f"{name}: {error}"] = None
                 continue
@@ -169,20 +182,20 @@ def first_that_works(
     raise EngineError("; ".join(refusals))
 
 
-def is_compiled(style: Style, frame: tuple[int, int, Pixels], config: EngineConfig) -> bool:
+def is_compiled(wanted: Wanted) -> bool:
+    """Whether the first engine that `start_stream` would try needs no building."""
+
     def cached(candidate: Candidate) -> bool:
         return not candidate.runtime.compiles or candidate.path.is_file()
 
-    return first_that_works(cached, style, frame, config)
+    return first_that_works(cached, wanted)
 
 
-def start_stream(
-    style: Style, frame: tuple[int, int, Pixels], config: EngineConfig
-) -> tuple[Engine, Stream]:
-    """The fastest engine that passes its check, for frames of this width, height and kind."""
+def start_stream(wanted: Wanted) -> tuple[Engine, Stream]:
+    """The fastest engine that passes its check, and a new stream of it."""
 
     def start(candidate: Candidate) -> tuple[Engine, Stream]:
         engine = candidate.checked_engine()
         return engine, engine.open_stream()  # where a GPU finds out if it has the memory
 
-    return first_that_works(start, style, frame, config)
+    return first_that_works(start, wanted)

@@ -1,4 +1,4 @@
-"""Networks that run beside the frame graph, on the CPU. With a warm cache, they need no torch."""
+"""Networks that run beside the step, on the CPU. With a warm cache, they need no torch."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from engines.architectures import module_of
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
+from engines.compile.sources import code_digest
 from engines.runtimes.openvino_cpu import openvino_core
+from engines.styles.file import Style
 
 if TYPE_CHECKING:
     import onnx
@@ -17,9 +20,12 @@ Model = Callable[[np.ndarray], np.ndarray]
 _loaded: dict[Path, Model] = {}
 
 
-def small_model(key: object, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
+def small_model(style: Style, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
     """From a picture in bytes, H×W×3, to the network's output. Any thread may call it."""
-    path = entry_path(key, kind="model")
+    code = code_digest(
+        "engines.compile.export", module_of(style.network.architecture), export.__module__
+    )
+    path = entry_path(style.network.weights_digest, code, kind="model")
     if path not in _loaded:
         _loaded[path] = _load(path, export, threads)
     return _loaded[path]

@@ -1,1 +1,1 @@
-"""Finding the region to stylize, and compositing it."""
+"""Finding the region to stylize."""

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from engines.arrays import Planes, resized
 from engines.colour import YuvCoding
 from engines.compile.small_models import Model, small_model
 from engines.layout import Layout
-from engines.masks.finders import Finder, Planes, resized
 from engines.styles.file import Style
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _segmenter(style: Style) -> Model:
         network.forward = lambda rgb: network.logits(rgb).softmax(1)  # type: ignore[method-assign, assignment, misc, operator]
         return trace_to_onnx(network, {"rgb": np.ones((1, 3, SIDE, SIDE), "f")}, ["chances"])
 
-    return small_model(style.network.weights_digest, export, threads=1)
+    return small_model(style, export, threads=1)
 
 
 def _people_box(person: np.ndarray) -> tuple[slice, slice]:
@@ -50,9 +50,11 @@ def _worn(chances: np.ndarray) -> np.ndarray:
     return clothes * (alive[shapes.astype(int)] | (shapes == 0)) if alive.any() else clothes
 
 
-class ClothesFinder(Finder):
+class ClothesFinder:
+    """Runs on the host, because it follows connected components. The step refines its result."""
+
     def __init__(self, style: Style, layout: Layout, coding: YuvCoding) -> None:
-        super().__init__(layout, coding)
+        self._layout, self._to_rgb = layout, coding.matrices[1] * 255
         self._segment = _segmenter(style)
 
     def _chances(self, rgb: np.ndarray) -> np.ndarray:
@@ -64,9 +66,12 @@ class ClothesFinder(Finder):
         square[within] = resized(rgb, (rows, columns))
         return cv2.merge(list(self._segment(square)))[within]
 
-    def _chance(self, planes: Planes) -> np.ndarray:
-        rgb = self._rgb(planes, self._layout.working_size)
+    def __call__(self, planes: Planes) -> np.ndarray:
+        """The probability of clothes, [H, W] at the flow's size."""
+        rgb, *chroma = small = [resized(plane, self._layout.working_size) for plane in planes]
+        if chroma:
+            rgb = cv2.transform(cv2.merge(small), self._to_rgb).clip(0, 255)
         box = _people_box(resized(self._chances(rgb)[..., 2].copy(), rgb.shape[:2]) < 0.5)
         chance = np.zeros(rgb.shape[:2], np.float32)
         chance[box] = resized(_worn(self._chances(rgb[box])), chance[box].shape)
-        return chance
+        return resized(chance, self._layout.flow_size)

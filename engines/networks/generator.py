@@ -1,12 +1,29 @@
 """What all generators share: their call, and normalisation that is steady in time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from engines.layout import Size
+
 TORCH_EPSILON = 1e-5
+
+Tensors = dict[str, Tensor]
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a generator may know of the frames before this one."""
+
+    # [1, 4, H, W], worked out only if it is called: the warped previous stylized frame as RGB in
+    # 0..1, and its occlusion mask. Both are 0 where the history is not valid.
+    previous: Callable[[], Tensor]
+    weight: Tensor  # [1]: the history weight, which is 0 at a cut
+    state: Mapping[str, Tensor]  # the tensors of `Generator.state_shapes`, unwarped
 
 
 class Normaliser:
@@ -20,7 +37,7 @@ class Normaliser:
         widths: Sequence[int],
         style: Tensor,
         past: Tensor | None,
-        carry: Tensor | None,
+        history_weight: Tensor | None,
         variance_floor: float,
     ) -> None:
         def per_layer(pairs: Tensor) -> Iterator[Tensor]:
@@ -28,7 +45,7 @@ class Normaliser:
 
         self._styles = per_layer(style)
         self._past = None if past is None else per_layer(past)
-        self._carry, self._floor = carry, variance_floor
+        self._weight, self._floor = history_weight, variance_floor
         self.statistics: list[Tensor] = []
 
     def __call__(self, features: Tensor, *, pooled: bool = False, unbiased: bool = False) -> Tensor:
@@ -36,8 +53,8 @@ class Normaliser:
         # FP32, because these sums overflow in FP16.
         wide = features.float()
         moments = torch.stack([x.mean((2, 3), keepdim=True) for x in (wide, wide * wide)], 1)
-        if self._past is not None and self._carry is not None:
-            moments = moments + self._carry * (next(self._past) - moments)
+        if self._past is not None and self._weight is not None:
+            moments = moments + self._weight * (next(self._past) - moments)
         self.statistics.append(moments.flatten(2))
         mean, mean_square = (moments.mean(2, keepdim=True) if pooled else moments).unbind(1)
         variance = (mean_square - mean * mean).relu()
@@ -82,7 +99,7 @@ def deviation_and_mean(features: Tensor) -> Tensor:
 
 
 class Generator(nn.Module):
-    """Paints RGB in 0..1, with sides that are multiples of 8."""
+    """Stylizes RGB in 0..1, with sides that are multiples of 8."""
 
     settings: Mapping[str, Any]  # the arguments that make it again
     norm_widths: Sequence[int]
@@ -103,15 +120,28 @@ class Generator(nn.Module):
         noise: Tensor,
         style: Tensor,
         past_statistics: Tensor | None = None,
-        carry: Tensor | None = None,
+        history_weight: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Return the painting and the statistics used, of which `carry` is the past's share."""
-        norm = Normaliser(self.norm_widths, style, past_statistics, carry, self.variance_floor)
+        """Return the stylized [N, 3, H, W], and the normalisation statistics that it used.
+
+        `noise` is [N, 4, H/4, W/4]. `style` and the statistics are [N, 2, columns].
+        """
+        norm = Normaliser(
+            self.norm_widths, style, past_statistics, history_weight, self.variance_floor
+        )
         painted, statistics = self.paint(rgb, noise, norm).float(), torch.cat(norm.statistics, 2)
-        if self.bounded or self.training:
-            return painted, statistics
-        # Exporting drops an input that nothing reads, and every engine must have the same ones.
-        return painted.clamp(0, 1), statistics + 0 * noise[:, :1, :1, 0].float()
+        return painted if self.bounded or self.training else painted.clamp(0, 1), statistics
+
+    def state_shapes(self, size: Size) -> Shapes:
+        """The FP32 tensors that it keeps between frames of this size. They start as zeros."""
+        return {"statistics": (1, 2, sum(self.norm_widths))}
+
+    def recur(
+        self, rgb: Tensor, noise: Tensor, style: Tensor, past: Past
+    ) -> tuple[Tensor, Tensors]:
+        """Stylize one frame of a stream, and return the new state too."""
+        stylized, statistics = self(rgb, noise, style, past.state.get("statistics"), past.weight)
+        return stylized, {"statistics": statistics} if "statistics" in past.state else {}
 
 
 class AnyStyleGenerator(Generator):

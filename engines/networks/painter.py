@@ -14,8 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from engines.networks.generator import Generator, Normaliser
+from engines.layout import Size
+from engines.networks.generator import Generator, Normaliser, Shapes
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
+from engines.resample import local_mean
 from engines.temporal.noise import NOISE_CHANNELS
 
 CONTRAST_WINDOW = 9  # in cells of 8 pixels
@@ -36,17 +38,12 @@ def _double_and_join(coarse: Tensor, skip: Tensor) -> Tensor:
     return torch.cat([F.interpolate(coarse, scale_factor=2.0), skip], 1)
 
 
-def _local_mean(cells: Tensor) -> Tensor:
-    for side in (1, CONTRAST_WINDOW), (CONTRAST_WINDOW, 1):
-        cells = F.avg_pool2d(cells, side, 1, (side[0] // 2, side[1] // 2), count_include_pad=False)
-    return cells
-
-
 def _contrast_normalised(features: Tensor) -> Tensor:
     """Local contrast normalisation of [N, C, H, W], with one gain for all the channels."""
     cells = F.avg_pool2d(features, 2).float()
-    mean = _local_mean(cells)
-    gain = (_local_mean((cells - mean).square().mean(1, keepdim=True)) + CONTRAST_FLOOR).rsqrt()
+    mean = local_mean(cells, CONTRAST_WINDOW)
+    variance = local_mean((cells - mean).square().mean(1, keepdim=True), CONTRAST_WINDOW)
+    gain = (variance + CONTRAST_FLOOR).rsqrt()
     mean, gain = (F.interpolate(x.to(features.dtype), scale_factor=2.0) for x in (mean, gain))
     return (features - MEAN_REMOVED * mean) * gain
 
@@ -110,6 +107,9 @@ class Painter(Generator):
         if self._recolours:
             style[:, -PALETTE_WIDTH:] = PaletteReader()(torch.randn(1, 3, 64, 64))[0]
         return style
+
+    def state_shapes(self, size: Size) -> Shapes:
+        return {} if self._local and not self._recolours else super().state_shapes(size)
 
     def normalised_layers(self) -> list[tuple[nn.Module, slice]]:
         """The convolutions that instance normalisation follows, with their style columns."""

@@ -6,35 +6,62 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engines.arrays import Arrays
 from engines.errors import UsageError
 from engines.layout import Layout
-from engines.step.ports import Arrays
-from engines.styles.file import Style
+from engines.step.spec import StepSpec
 
 
 class Stream(ABC):
-    """Paints one stream's frames in order, and holds its state."""
+    """Runs the step on one stream's frames, in order. It carries the state, and never reads it."""
 
     @abstractmethod
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
-        """Paint a frame. The planes returned are the caller's."""
+        """Stylize a frame. The planes returned are the caller's."""
 
-    def paint_all(self, frames: Iterable[Arrays]) -> Iterator[list[np.ndarray]]:
+    def run_all(self, frames: Iterable[Arrays]) -> Iterator[list[np.ndarray]]:
         """May read a few frames ahead, to keep a device busy."""
         return map(self, frames)
 
     @abstractmethod
-    def state(self) -> Arrays: ...
+    def snapshot(self) -> Arrays:
+        """A copy of the state after the last frame that was returned."""
+
+    @abstractmethod
+    def restore(self, snapshot: Arrays) -> None:
+        """Go on from there. What another engine's snapshot lacks starts as zeros."""
+
+
+def fill_state(state: Arrays, snapshot: Arrays) -> None:
+    """In place: from the snapshot's tensor of the same name and shape, or else with zeros."""
+    for name, array in state.items():
+        array[...] = snapshot[name] if np.shape(snapshot.get(name, ())) == array.shape else 0
+
+
+class HostStream(Stream):
+    """One whose state is in the host's memory."""
+
+    _state: Arrays
+
+    def snapshot(self) -> Arrays:
+        return {name: array.copy() for name, array in self._state.items()}
+
+    def restore(self, snapshot: Arrays) -> None:
+        fill_state(self._state, snapshot)
 
 
 @dataclass(frozen=True)
 class Engine:
-    """A frame graph that is ready to run, for any number of streams."""
+    """A step that is ready to run, for any number of streams."""
 
     name: str
     precision: str
-    layout: Layout
+    spec: StepSpec
     open_stream: Callable[[], Stream]
+
+    @property
+    def layout(self) -> Layout:
+        return self.spec.layout
 
 
 class Runtime(ABC):
@@ -49,15 +76,14 @@ class Runtime(ABC):
     device: str
     precisions: tuple[str, ...]  # those that work here, in order of preference
 
-    def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
-        """The whole graph, as `streamer compile` writes it."""
+    def onnx(self, spec: StepSpec, precision: str, *, free_size: bool = False) -> bytes:
+        """The whole step, for frames of the layout's size, or with `free_size` of any."""
         raise UsageError("only the tensorrt and openvino engines start from an ONNX file")
 
-    def build(self, style: Style, layout: Layout, precision: str) -> bytes:
+    def build(self, spec: StepSpec, precision: str) -> bytes:
         """Do the slow part, and return what the cache should keep."""
         return b""
 
     @abstractmethod
-    def load(
-        self, built: bytes, style: Style, layout: Layout, precision: str
-    ) -> Callable[[], Stream]: ...
+    def load(self, built: bytes, spec: StepSpec, precision: str) -> Callable[[], Stream]:
+        """Return what opens a stream."""

@@ -1,4 +1,4 @@
-"""The `openvino` engine: the frame graph on the CPU, with INT8, bf16 or FP32 convolutions."""
+"""The `openvino` engine: the step on the CPU, with INT8, bf16 or FP32 convolutions."""
 
 import io
 import os
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from engines.arrays import Arrays
 from engines.errors import EngineError, UnfitEngineError
-from engines.layout import HISTORY_CHANNELS, Layout
-from engines.runtimes import Runtime, Stream
-from engines.step.assistant import Mover, in_pixels, in_planes
-from engines.step.ports import Arrays, blank_state, output_name
-from engines.styles.file import Style
+from engines.runtimes import HostStream, Runtime, Stream
+from engines.step.assistance import WARPED_STATE, Warper, in_pixels, in_planes, warped_name
+from engines.step.ports import NEW, is_keyframe
+from engines.step.spec import StepSpec
 
 if TYPE_CHECKING:
     import onnx
@@ -34,17 +34,18 @@ def _settings(precision: str) -> dict[str, object]:
     }
 
 
-def _lowered(graph: "onnx.ModelProto", style: Style, precision: str) -> bytes:
-    from engines.compile.precision import to_bf16, to_int8
+def _lowered(graph: "onnx.ModelProto", spec: StepSpec, precision: str) -> bytes:
+    from engines.compile.precision import ranges_of, to_bf16, to_int8
 
     if precision == "int8":
-        graph = to_int8(graph, style.network.int8_ranges)
+        graph = to_int8(graph, ranges_of(spec))
     elif precision == "bf16":
         graph = to_bf16(graph)
     return graph.SerializeToString()
 
 
 def import_openvino() -> Any:
+    """The module, with its telemetry off."""
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # or the import itself reports home
     try:
         import openvino
@@ -64,6 +65,8 @@ def openvino_core() -> Any:
 
 
 class OpenVinoRuntime(Runtime):
+    """An engine is one compiled model for keyframes, and perhaps another for inbetweens."""
+
     def __init__(self) -> None:
         self._ov = openvino = import_openvino()
         self._core = openvino_core()
@@ -74,17 +77,17 @@ class OpenVinoRuntime(Runtime):
         self.device = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         self.library = f"OpenVINO {openvino.get_version()}"
 
-    def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
-        from engines.compile.export import export_graph
+    def onnx(self, spec: StepSpec, precision: str, *, free_size: bool = False) -> bytes:
+        from engines.compile.export import export_step
 
-        return _lowered(export_graph(style, layout), style, precision)
+        return _lowered(export_step(spec, free_size=free_size), spec, precision)
 
-    def build(self, style: Style, layout: Layout, precision: str) -> bytes:
+    def build(self, spec: StepSpec, precision: str) -> bytes:
         from engines.compile.export import export_assisted
 
-        graphs, built = [_lowered(export_assisted(style, layout), style, precision)], io.BytesIO()
-        if layout.reuses:
-            graphs.append(export_assisted(style, layout, reusing=True).SerializeToString())
+        graphs, built = [_lowered(export_assisted(spec), spec, precision)], io.BytesIO()
+        if spec.layout.has_inbetweens:
+            graphs.append(export_assisted(spec, inbetween=True).SerializeToString())
         with _explained(), zipfile.ZipFile(built, "w") as archive:
             for number, graph in enumerate(graphs):
                 model = self._core.compile_model(
@@ -94,15 +97,13 @@ class OpenVinoRuntime(Runtime):
                 archive.writestr(str(number), blob.getvalue())
         return built.getvalue()
 
-    def load(
-        self, built: bytes, style: Style, layout: Layout, precision: str
-    ) -> Callable[[], Stream]:
+    def load(self, built: bytes, spec: StepSpec, precision: str) -> Callable[[], Stream]:
         settings = _settings(precision) | {"INFERENCE_NUM_THREADS": self.threads}
         with zipfile.ZipFile(io.BytesIO(built)) as archive:
             blobs = list(map(archive.read, archive.namelist()))
         with _explained(UnfitEngineError), ThreadPoolExecutor() as pool:
             models = list(pool.map(lambda x: self._core.import_model(x, "CPU", settings), blobs))
-        return lambda: _Stream(self._ov, models, style, layout)
+        return lambda: _Stream(self._ov, models, spec)
 
 
 @contextmanager
@@ -113,31 +114,46 @@ def _explained(kind: type[EngineError] = EngineError) -> Iterator[None]:
         raise kind(str(error).strip().splitlines()[-1]) from error
 
 
-class _Stream(Stream):
-    def __init__(self, ov: Any, models: list[Any], style: Style, layout: Layout) -> None:
-        self._ov, self._planes, self._move = ov, list(layout.plane_shapes), Mover(layout)
+class _Stream(HostStream):
+    def __init__(self, ov: Any, models: list[Any], spec: StepSpec) -> None:
+        self._ov, self._planes, self._warp = ov, spec.layout.plane_shapes, Warper(spec.layout)
         self._requests = [
-            (model.create_infer_request(), {n for port in model.inputs for n in port.names})
+            (model.create_infer_request(), _shapes(model.inputs), _shapes(model.outputs))
             for model in models
         ]
-        self._state = blank_state(style, layout)
-        self._moved = np.zeros_like(self._state["history"])
+        self._state, self._spare = (
+            {
+                name.removeprefix(NEW): np.zeros(shape, np.float32)
+                for name, shape in self._requests[0][2].items()
+                if name.startswith(NEW) and name.removeprefix(NEW) not in self._planes
+            }
+            for _ in range(2)
+        )
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
-        request, names = self._requests[reusing := "style" not in inputs]
-        needed = self._moved[0] if reusing else self._moved[0, :HISTORY_CHANNELS]
-        self._move(self._state["history"][0], inputs["flow"][0], needed)
-        given = in_planes(inputs) | {"history": self._moved}
-        new = {name: np.empty_like(given[name]) for name in self._planes}
-        if not reusing:
-            given["statistics"] = self._state["statistics"].copy()
-        for name, array in (new | self._state).items():
-            if name in names:
-                request.set_tensor(output_name(name), self._ov.Tensor(array, shared_memory=True))
+        request, taken, returned = self._requests[0 if is_keyframe(inputs) else 1]
+        given = in_planes(inputs)
+        planes = {name: np.empty_like(given[name]) for name in self._planes}
+        state, spare = self._state, self._spare
+        # The model reads the spare buffers, and writes the state's.
+        warped = [name for name in WARPED_STATE if warped_name(name) in taken]
+        positions = self._warp.positions(inputs["flow"]) if warped else np.empty(0)
+        for name in state:
+            if name in warped:
+                self._warp(name, state[name], positions, spare[name])
+            elif NEW + name in returned:
+                state[name], spare[name] = spare[name], state[name]
+        given = given | {
+            warped_name(name) if name in warped else name: spare[name] for name in spare
+        }
+        for name, array in (planes | state).items():
+            if NEW + name in returned:
+                request.set_tensor(NEW + name, self._ov.Tensor(array, shared_memory=True))
         request.infer(
-            {k: v for k, v in given.items() if k in names}, share_inputs=True, share_outputs=True
+            {k: v for k, v in given.items() if k in taken}, share_inputs=True, share_outputs=True
         )
-        return [in_pixels(array) if name == "rgb" else array for name, array in new.items()]
+        return [in_pixels(array) if name == "rgb" else array for name, array in planes.items()]
 
-    def state(self) -> Arrays:
-        return self._state
+
+def _shapes(ports: Any) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(port.shape) for port in ports for name in port.names}

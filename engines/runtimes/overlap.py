@@ -1,4 +1,4 @@
-"""Running a frame graph on a GPU so that upload, compute and download overlap."""
+"""Running the step on a GPU so that upload, compute and download overlap."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from engines.arrays import Arrays
 from engines.compile.probe import probe_inputs
 from engines.layout import Layout
-from engines.runtimes import Stream
-from engines.step.ports import Arrays, blank_state, output_name
-from engines.styles.file import Style
+from engines.runtimes import Stream, fill_state
+from engines.step.ports import NEW
+from engines.step.spec import StepSpec
 
 SLOTS = 3  # a frame for each of the three queues
 ALIGNMENT = 256  # TensorRT needs it of every tensor's address
@@ -74,30 +75,25 @@ class _Slot:
     def __init__(
         self, gpu: Gpu, bind: Bind, inputs: Arrays, layout: Layout, state: _Block, after: _Block
     ) -> None:
-        self.inputs, self.state = _Block(gpu, inputs), state
+        self.inputs, self.state, self.after = _Block(gpu, inputs), state, after
         self.planes = _Block(gpu, {name: inputs[name] for name in layout.plane_shapes})
-        outputs = {output_name(k): v for k, v in (self.planes.places | after.places).items()}
+        outputs = {NEW + k: v for k, v in (self.planes.places | after.places).items()}
         self.launch = bind(self.inputs.places | state.places, outputs)
         self.uploaded, self.computed, self.downloaded = (gpu.new_event() for _ in range(3))
 
 
 class GpuStream(Stream):
-    """Allocates everything at the start. The state never leaves the device."""
+    """Allocates everything at the start. The state leaves the device only for a snapshot."""
 
-    def __init__(self, gpu: Gpu, bind: Bind, style: Style, layout: Layout) -> None:
-        self._gpu, inputs, blank = (
-            gpu,
-            next(probe_inputs(style, layout)),
-            blank_state(style, layout),
-        )
+    def __init__(self, gpu: Gpu, bind: Bind, spec: StepSpec, blank: Arrays) -> None:
+        """`blank` is the state before the first frame."""
+        self._gpu, inputs, layout = gpu, next(probe_inputs(spec)), spec.layout
         with gpu.active():
             self._uploads, self._compute, self._downloads = (gpu.new_queue() for _ in range(3))
             states = [_Block(gpu, blank) for _ in range(SLOTS)]
             pairs = zip(states, states[1:] + states[:1], strict=True)
             self._slots = deque(_Slot(gpu, bind, inputs, layout, *pair) for pair in pairs)
-            states[0].fill(blank)
-            gpu.upload(states[0].memory, states[0].host, self._compute)
-            self._drain(self._compute)
+        self.restore(blank)
 
     def _drain(self, queue: Any) -> None:
         reached = self._gpu.new_event()
@@ -123,12 +119,13 @@ class GpuStream(Stream):
     def _collect(self, slot: _Slot) -> list[np.ndarray]:
         with self._gpu.active():
             slot.downloaded.synchronize()
+        self._returned = slot.after
         return list(slot.planes.copy().values())
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         return self._collect(self._start(inputs))
 
-    def paint_all(self, frames: Iterable[Arrays]) -> Iterator[list[np.ndarray]]:
+    def run_all(self, frames: Iterable[Arrays]) -> Iterator[list[np.ndarray]]:
         in_flight: deque[_Slot] = deque()
         try:
             for inputs in frames:
@@ -141,9 +138,17 @@ class GpuStream(Stream):
             if in_flight:  # their buffers may be about to be freed
                 self._collect(in_flight[-1])
 
-    def state(self) -> Arrays:
-        block = self._slots[0].state
+    def snapshot(self) -> Arrays:
+        # The frames in flight write the other two blocks.
+        block = self._returned
         with self._gpu.active():
-            self._gpu.download(block.host, block.memory, self._compute)
-            self._drain(self._compute)
+            self._gpu.download(block.host, block.memory, self._downloads)
+            self._drain(self._downloads)
         return block.copy()
+
+    def restore(self, snapshot: Arrays) -> None:
+        block = self._returned = self._slots[0].state
+        fill_state(block.arrays, snapshot)
+        with self._gpu.active():
+            self._gpu.upload(block.memory, block.host, self._compute)
+            self._drain(self._compute)

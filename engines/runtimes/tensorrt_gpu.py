@@ -11,13 +11,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
+from engines.arrays import Arrays
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
 from engines.errors import EngineError, GpuMemoryError
-from engines.layout import Layout
 from engines.runtimes import Runtime, Stream
+from engines.runtimes.cuda_graph import CudaGraph
 from engines.runtimes.overlap import GpuStream, Launch, Places
 from engines.runtimes.pycuda_gpu import open_gpu
-from engines.styles.file import Style
+from engines.step.ports import NEW
+from engines.step.spec import StepSpec
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +46,8 @@ def _logger(trt: Any) -> Any:
 
 
 class TensorRtRuntime(Runtime):
+    """Builds from ONNX, and replays each engine as a CUDA graph."""
+
     on_gpu, precisions = True, ("fp16", "int8", "fp32")
 
     def __init__(self) -> None:
@@ -76,17 +82,17 @@ class TensorRtRuntime(Runtime):
             raise GpuMemoryError(open_gpu().free_bytes())
         raise EngineError(": ".join([f"TensorRT could not {action}", *errors[-1:]]))
 
-    def onnx(self, style: Style, layout: Layout, precision: str) -> bytes:
-        from engines.compile.export import export_graph
-        from engines.compile.precision import to_int8
+    def onnx(self, spec: StepSpec, precision: str, *, free_size: bool = False) -> bytes:
+        from engines.compile.export import export_step
+        from engines.compile.precision import ranges_of, to_int8
 
-        graph = export_graph(style, layout, fp16=precision == "fp16")
+        graph = export_step(spec, fp16=precision == "fp16", free_size=free_size)
         if precision == "int8":
-            graph = to_int8(graph, style.network.int8_ranges, signed=True)
+            graph = to_int8(graph, ranges_of(spec), signed=True)
         return graph.SerializeToString()
 
-    def build(self, style: Style, layout: Layout, precision: str) -> bytes:
-        trt, graph = self._trt, self.onnx(style, layout, precision)
+    def build(self, spec: StepSpec, precision: str) -> bytes:
+        trt, graph = self._trt, self.onnx(spec, precision)
         with self._active():
             builder = trt.Builder(self._logger)
             strongly_typed = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
@@ -108,23 +114,34 @@ class TensorRtRuntime(Runtime):
         yield
         write_entry(path, Entry(bytes(timings.serialize()), {}))
 
-    def load(
-        self, built: bytes, style: Style, layout: Layout, precision: str
-    ) -> Callable[[], Stream]:
+    def load(self, built: bytes, spec: StepSpec, precision: str) -> Callable[[], Stream]:
         with self._active():
             runtime = self._trt.Runtime(self._logger)
             engine = self._sure(runtime.deserialize_cuda_engine(built), "load the engine")
-        key = self.library, self.device, style.network.digest, layout, precision
+        names = [engine.get_tensor_name(number) for number in range(engine.num_io_tensors)]
+        returned = {name.removeprefix(NEW) for name in names if name.startswith(NEW)}
+        blank: Arrays = {
+            name: np.zeros(tuple(engine.get_tensor_shape(NEW + name)), np.float32)
+            for name in sorted(returned - set(spec.layout.plane_shapes))
+        }
+        kernels = entry_path(self.library, self.device, spec.key, precision, kind="kernels")
+
+        def bind(inputs: Places, outputs: Places) -> Launch:
+            # A captured graph holds its context's addresses, so each has a context of its own.
+            if self.portable:
+                context, *owners = self._start_rtx(engine, kernels)
+            else:
+                context, owners = engine.create_execution_context(), []
+            self._sure(context, "start the engine")
+            places = inputs | outputs
+            for name in names:
+                address = int(places[name].memory) + places[name].offset
+                self._sure(context.set_tensor_address(name, address), "find a tensor")
+            return _Replay(context, (owners, engine, runtime), self._sure)
 
         def open_stream() -> Stream:
-            with self._active():
-                if self.portable:
-                    context, *owners = self._start_rtx(engine, entry_path(*key, kind="kernels"))
-                else:
-                    context, owners = engine.create_execution_context(), []
-                self._sure(context, "start the engine")
-            session = _Session(context, (owners, engine, runtime), self._sure)
-            return GpuStream(open_gpu(), session.bind, style, layout)
+            self._logger.errors.clear()
+            return GpuStream(open_gpu(), bind, spec, blank)
 
         return open_stream
 
@@ -140,19 +157,29 @@ class TensorRtRuntime(Runtime):
         return context, config, kernels
 
 
-class _Session:
-    """One stream's execution context."""
+class _Replay:
+    """Launches one execution context: by itself the first time, and then as a CUDA graph.
+
+    TensorRT puts off some set-up until a context first runs, and that cannot be captured.
+    """
 
     def __init__(self, context: Any, owners: object, sure: Callable[[bool, str], bool]) -> None:
         self._context, self._sure = context, sure
         self._owners = owners  # they must outlive the context
+        self._launches = 0
+        self._graph: CudaGraph | None = None
 
-    def bind(self, inputs: Places, outputs: Places) -> Launch:
-        addresses = {name: int(at.memory) + at.offset for name, at in (inputs | outputs).items()}
-
-        def launch(queue: Any) -> None:
-            for name, address in addresses.items():
-                self._sure(self._context.set_tensor_address(name, address), "find a tensor")
+    def __call__(self, queue: Any) -> None:
+        def enqueue() -> None:
             self._sure(self._context.execute_async_v3(queue.handle), "run the engine")
 
-        return launch
+        self._launches += 1
+        if self._launches == 2:
+            try:
+                self._graph = CudaGraph(enqueue, queue.handle)
+            except EngineError as error:
+                log.warning("running without a CUDA graph: %s", error)
+        if self._graph:
+            self._graph.launch(queue.handle)
+        else:
+            enqueue()

@@ -1,6 +1,6 @@
 """A GPU through torch, and torch modules bound to a stream's buffers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from engines.errors import EngineError, GpuMemoryError
-from engines.layout import Layout
+from engines.networks.generator import Tensors
 from engines.runtimes.overlap import Launch, Place, Places
-from engines.step.graph import FrameGraph
-from engines.styles.file import Style
+from engines.step.spec import StepSpec
+from engines.step.step import Graph
 
 WARM_UPS = 3  # cuDNN chooses its kernels and the resampler uploads its tables, before any capture
 
-Module = Callable[..., Sequence[Tensor]]
+Module = Callable[[Tensors], Tensors]
 
 
 def _tensor(place: Place) -> Tensor:
@@ -25,6 +25,8 @@ def _tensor(place: Place) -> Tensor:
 
 
 class TorchGpu:
+    """A `Gpu`. With the CPU as its device, it runs everything at once."""
+
     def __init__(self, device: torch.device) -> None:
         self.device, self._api = device, torch.get_device_module(device)
 
@@ -62,16 +64,15 @@ class TorchGpu:
         with self._api.stream(queue):
             torch.from_numpy(host).copy_(memory, non_blocking=True)
 
-    def frame_graph(self, style: Style, layout: Layout, precision: str) -> FrameGraph:
-        dtype = torch.float16 if precision == "fp16" else torch.float32
-        return FrameGraph(style, layout, dtype).to(self.device)
+    def graph(self, spec: StepSpec, precision: str) -> Graph:
+        return spec.graph(torch.float16 if precision == "fp16" else None).to(self.device)
 
     def _warm_step(self, module: Module, inputs: Places, outputs: Places) -> Callable[[], None]:
-        arguments, results = (list(map(_tensor, p.values())) for p in (inputs, outputs))
+        arguments, results = ({k: _tensor(at) for k, at in p.items()} for p in (inputs, outputs))
 
         def step() -> None:
-            for result, value in zip(results, module(*arguments), strict=True):
-                result.copy_(value)
+            for name, value in module(arguments).items():
+                results[name].copy_(value)
 
         self._api.synchronize()  # the buffers and weights were filled on another queue
         with self._api.stream(self.new_queue()):

@@ -1,20 +1,20 @@
-"""The `torch-tensorrt` engine: the frame graph compiled by Torch-TensorRT."""
+"""The `torch-tensorrt` engine: the step compiled by Torch-TensorRT."""
 
 import io
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from engines.compile.probe import example_inputs
+from engines.compile.probe import probe_inputs
 from engines.errors import EngineError
-from engines.layout import Layout
 from engines.runtimes import Stream
 from engines.runtimes.cuda import CudaRuntime
 from engines.runtimes.overlap import GpuStream
-from engines.styles.file import Style
+from engines.step.ports import NEW
+from engines.step.spec import StepSpec
 
 
 class TorchTensorRtRuntime(CudaRuntime):
@@ -31,14 +31,17 @@ class TorchTensorRtRuntime(CudaRuntime):
             raise EngineError(f"{error}; {advice}") from error
         self.library = f"Torch-TensorRT {self._compiler.__version__} with {self.library}"
 
-    def build(self, style: Style, layout: Layout, precision: str) -> bytes:
+    def build(self, spec: StepSpec, precision: str) -> bytes:
         import torch
 
-        arrays = example_inputs(style, layout).values()
+        from engines.step.step import Positional
+
         with self._gpu.active(), tempfile.TemporaryDirectory() as folder:
-            graph = self._gpu.frame_graph(style, layout, precision)
+            step = self._gpu.graph(spec, precision)
+            arrays = next(probe_inputs(spec)) | step.blank_state()
+            graph = Positional(step, list(arrays))
             example = tuple(
-                torch.tensor(array, device=self._gpu.device).float() for array in arrays
+                torch.tensor(array, device=self._gpu.device).float() for array in arrays.values()
             )
             graph(*example)  # so that the resampler's tables are real tensors, not traced ones
             compiled = self._compiler.dynamo.compile(
@@ -52,19 +55,21 @@ class TorchTensorRtRuntime(CudaRuntime):
             self._compiler.save(compiled, str(path), arg_inputs=example)
             return path.read_bytes()
 
-    def load(
-        self, built: bytes, style: Style, layout: Layout, precision: str
-    ) -> Callable[[], Stream]:
+    def load(self, built: bytes, spec: StepSpec, precision: str) -> Callable[[], Stream]:
         import torch
+
+        blank = spec.graph().blank_state()
+        returned = [NEW + name for name in sorted([*spec.layout.plane_shapes, *blank])]
 
         def open_stream() -> Stream:
             # Loaded for each stream, because a module has one TensorRT execution context.
             with self._gpu.active():
                 module = torch.export.load(io.BytesIO(built)).module()
 
-            def run(*inputs: Any) -> Sequence[Any]:
-                return module(*(tensor.float() for tensor in inputs))
+            def run(inputs: dict[str, Any]) -> dict[str, Any]:
+                outputs = module(*(tensor.float() for tensor in inputs.values()))
+                return dict(zip(returned, outputs, strict=True))
 
-            return GpuStream(self._gpu, partial(self._gpu.bind, run), style, layout)
+            return GpuStream(self._gpu, partial(self._gpu.bind, run), spec, blank)
 
         return open_stream

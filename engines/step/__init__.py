@@ -1,1 +1,1 @@
-"""What happens to one frame's pixels, and the tensors that go in and out."""
+"""The step, `(frame, controls, state) -> (frame, state)`, and the tensors that go in and out."""

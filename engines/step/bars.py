@@ -4,11 +4,12 @@ The bars are filled with the picture's reflection before painting, and put back 
 engine's shapes stay the same, and bars can come and go.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+
+from engines.arrays import Planes
 
 # In 8-bit levels above black.
 BLACK, LIT = 3, 6
@@ -17,8 +18,6 @@ SAMPLES = 64  # along each line
 THINNEST, BLURRED_LINES, PLATEAU_LINES = 2, 2, 10
 LIT_SHARE = 0.4  # of the line that ends a bar
 BLACK_SHARE = 0.8  # of a bar, which leaves room for subtitles
-
-Planes = Sequence[np.ndarray]  # Y, U and V, or one of RGB
 
 
 class Bars(NamedTuple):

@@ -1,7 +1,6 @@
-"""Pixel adapters: between a frame's planes and the frame graph's float luma and chroma."""
+"""Pixel adapters: between a frame's planes and the step's float luma and chroma."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -14,50 +13,60 @@ def recolour(planes: Sequence[Tensor], affine: Tensor) -> list[Tensor]:
     return [(a * first).addcmul_(b, second).addcmul_(c, third).add_(d) for a, b, c, d in affine]
 
 
-def _to_bytes(levels: Tensor) -> Tensor:
-    return levels.clamp(0, 255).round_().to(torch.uint8)
+class Adapter:
+    """For YUV bytes. A channel is [1, 1, H, W] at its own size, as floats in 8-bit levels."""
 
+    brightest = 255
 
-class Adapter(Protocol):
-    def split(self, planes: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        """Return Y, U and V in 0..255, each 1×1×H×W at its own size."""
-
-    def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]: ...
-
-
-class Yuv420:
-    def split(self, planes: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
+    def unpack(self, planes: Sequence[Tensor]) -> list[Tensor]:
+        """The frame's own three channels."""
         return [plane.float() for plane in planes]
 
-    def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        return [_to_bytes(plane) for plane in yuv]
+    def to_yuv(self, channels: list[Tensor], matrices: Tensor) -> list[Tensor]:
+        return channels
+
+    def from_yuv(self, yuv: list[Tensor], matrices: Tensor) -> list[Tensor]:
+        """The frame's own channels, within their range."""
+        return [channel.clamp(0, self.brightest) for channel in yuv]
+
+    def pack(self, channels: Sequence[Tensor]) -> list[Tensor]:
+        """The frame's planes, from channels that are within their range."""
+        return [channel.round().to(torch.uint8) for channel in channels]
 
 
-class Deep(Yuv420):
-    def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        return [plane.clamp(0, 256) for plane in yuv]
+class Deep(Adapter):
+    """For YUV 4:4:4 in floats, which holds video of more than 8 bits."""
+
+    brightest = 256
+
+    def pack(self, channels: Sequence[Tensor]) -> list[Tensor]:
+        return list(channels)
 
 
-class Rgb:
-    """Interleaved. TensorRT can do nothing with bytes but cast them."""
+class Rgb(Adapter):
+    """For [1, H, W, 3] bytes. TensorRT can do nothing with bytes but cast them."""
 
-    def channels(self, rgb: Tensor) -> list[Tensor]:
-        return list(rgb.float().permute(0, 3, 1, 2).split(1, 1))
+    def unpack(self, planes: Sequence[Tensor]) -> list[Tensor]:
+        return list(planes[0].float().permute(0, 3, 1, 2).split(1, 1))
 
-    def packed(self, channels: Sequence[Tensor]) -> Tensor:
-        return _to_bytes(torch.cat(list(channels), 1).permute(0, 2, 3, 1))
+    def to_yuv(self, channels: list[Tensor], matrices: Tensor) -> list[Tensor]:
+        return recolour(channels, torch.cat([matrices[0, :, :3] / 255, matrices[0, :, 3:]], 1))
 
-    def split(self, planes: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        from_levels = torch.cat([matrices[0, :, :3] / 255, matrices[0, :, 3:]], 1)
-        return recolour(self.channels(planes[0]), from_levels)
+    def from_yuv(self, yuv: list[Tensor], matrices: Tensor) -> list[Tensor]:
+        return [channel.clamp_(0, 255) for channel in recolour(yuv, matrices[1] * 255)]
 
-    def join(self, yuv: Sequence[Tensor], matrices: Tensor) -> list[Tensor]:
-        return [self.packed(recolour(yuv, matrices[1] * 255))]
+    def pack(self, channels: Sequence[Tensor]) -> list[Tensor]:
+        return super().pack([torch.cat(list(channels), 1).permute(0, 2, 3, 1)])
 
 
 class PlanarRgb(Rgb):
-    def channels(self, rgb: Tensor) -> list[Tensor]:
-        return [plane.float() for plane in rgb.split(1, 1)]
+    """For [1, 3, H, W] bytes."""
 
-    def packed(self, channels: Sequence[Tensor]) -> Tensor:
-        return torch.cat(list(map(_to_bytes, channels)), 1)
+    def unpack(self, planes: Sequence[Tensor]) -> list[Tensor]:
+        return Adapter.unpack(self, planes[0].split(1, 1))
+
+    def pack(self, channels: Sequence[Tensor]) -> list[Tensor]:
+        return [torch.cat(Adapter.pack(self, channels), 1)]
+
+
+ADAPTERS: dict[str, Adapter] = {"yuv420": Adapter(), "rgb": Rgb(), "deep": Deep()}

@@ -1,93 +1,98 @@
-"""The frame graph's inputs and outputs, as every engine sees them."""
+"""The step's inputs and outputs, as every engine sees them. docs/architecture.md lists them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from engines.arrays import Arrays, Planes
 from engines.colour import YuvCoding
-from engines.errors import EngineError, UsageError
-from engines.layout import HISTORY_CHANNELS, STEP_CHANNELS, Layout
+from engines.errors import EngineError
+from engines.step.controls import Controls
+from engines.step.spec import StepSpec
 from engines.styles.file import Style
-from engines.temporal.analysis import Motion
+from engines.temporal.tracking import Motion
 
-Arrays = dict[str, np.ndarray]
-
-DEFAULT_SMOOTHING = 0.75  # any more visibly softens the strokes on a moving picture
-MAX_CARRY = 0.95  # even at full smoothing, new paint must come through
+LAYERS = "", "background_"  # before the names of each style's own inputs and state
+NEW = "new_"  # each plane and each state tensor comes out again, with this before its name
+WARPED = "warped_"  # before the name of a state tensor that comes in already warped
+# The `region` input: the main style's share is the first number, plus the second times the mask.
+INSIDE, OUTSIDE, EVERYWHERE = (0, 1), (1, -1), (1, 0)
 OTHER_STYLE = 0.1  # a relative change of the vector; the built-in styles are over 0.3 apart
 
 
 @dataclass(frozen=True)
-class Controls:
-    """Settings that can change between two frames."""
+class Observation:
+    """A frame, and what the host has found out about it."""
 
-    strength: float = 1.0
-    smoothing: float = DEFAULT_SMOOTHING
-    keep_colors: bool = False
-
-    def __post_init__(self) -> None:
-        for name, value in (("strength", self.strength), ("smoothing", self.smoothing)):
-            if not 0 <= value <= 1:
-                raise UsageError(f"{name} must be from 0 to 1, not {value}")
+    planes: Planes
+    coding: YuvCoding
+    motion: Motion
+    mask: np.ndarray | None = None  # [H, W], as the spec's `MaskSource` describes
+    settle: float = 0  # the share of the way that the noise goes back to how a shot starts
 
 
-def _style_loss(style: Style, last: Style | None) -> float:
-    """Another style's paint and statistics are of no use, but a slow blend should stay smooth."""
-    if last is None or last is style:
+def _similarity(style: Style, last: Style) -> float:
+    """Another style's history is of no use, but a slow blend should stay smooth."""
+    if last is style:
         return 1
     change = np.linalg.norm(style.vector - last.vector) / np.linalg.norm(style.vector)
     return max(0, 1 - float(change) / OTHER_STYLE)
 
 
-def frame_inputs(
-    layout: Layout,
-    planes: list[np.ndarray],
-    coding: YuvCoding,
-    style: Style,
+def step_inputs(
+    spec: StepSpec,
+    seen: Observation,
     controls: Controls,
-    motion: Motion,
-    last_style: Style | None = None,
+    styles: Sequence[Style] = (),
+    last_styles: Sequence[Style] = (),
+    region: tuple[int, int] = INSIDE,
 ) -> Arrays:
-    """The graph's inputs for one frame, in its order. The state follows them."""
-    shapes = layout.plane_shapes.items()
-    chroma_strength = 0 if controls.keep_colors else controls.strength
-    carry = 0 if motion.cut else controls.smoothing * MAX_CARRY * _style_loss(style, last_style)
-    # Moving blurs paint, so a frame that reuses it takes in new paint as two frames would.
-    over_run = [carry ** (2 * motion.turn.run - 1), motion.turn.run]
-    return {
+    """All the step's inputs for one frame, but the state. The styles default to the spec's."""
+    layout, motion, styles = spec.layout, seen.motion, styles or spec.styles
+    pairs = list(zip(styles, last_styles or styles, strict=True))
+    restyled = any(style is not last for style, last in pairs)
+    numbers: dict[str, ArrayLike] = {
+        "strengths": controls.strengths,
+        "cut": [motion.cut],
+        "settle": [seen.settle],
+    }
+    arrays = {"matrices": seen.coding.matrices}
+    interval = 1 if restyled else motion.schedule.interval
+    numbers |= {"interval": [interval]} if layout.has_inbetweens else {}
+    for layer, (style, last) in zip(LAYERS, pairs, strict=False):
+        arrays[f"{layer}style"] = style.vector[None]
+        weight = controls.history_weight(interval) * _similarity(style, last)
+        numbers[f"{layer}history_weight"] = [weight]
+    if layout.assisted:
+        still = np.zeros((1, 2, *layout.flow_size), np.float32)
+        arrays["flow"] = still if motion.flow is None else motion.flow
+    if spec.mask:
+        numbers["region"] = region
+    if seen.mask is not None:
+        arrays["mask"] = np.ascontiguousarray(seen.mask)[None, None]
+    planes = {
         name: np.ascontiguousarray(plane, layout.plane_type).reshape(shape)
-        for (name, shape), plane in zip(shapes, planes, strict=True)
-    } | {
-        "matrices": coding.matrices,
-        "style": style.vector[None],
-        "strengths": np.array([controls.strength, chroma_strength], np.float32),
-        "carry": np.array(over_run if layout.reuses else [carry], np.float32),
-        "noise": motion.noise,
-        "flow": motion.flow,
+        for (name, shape), plane in zip(layout.plane_shapes.items(), seen.planes, strict=True)
     }
+    inputs = planes | arrays | {name: np.array(x, np.float32) for name, x in numbers.items()}
+    return inputs if motion.schedule.is_keyframe or restyled else as_inbetween(inputs)
 
 
-def for_reuse(arrays: Arrays) -> Arrays:
-    """Without what only new paint needs. A stream that gets no style reuses its paint."""
-    unread = "style", "carry", "noise", "statistics"
-    return {name: array for name, array in arrays.items() if name not in unread}
-
-
-def blank_state(style: Style, layout: Layout) -> Arrays:
-    channels = HISTORY_CHANNELS + STEP_CHANNELS * layout.reuses
+def as_inbetween(inputs: Arrays) -> Arrays:
+    """Without what only the generators need."""
     return {
-        "history": np.zeros((1, channels, *layout.stylized_size), np.float32),
-        "statistics": np.zeros((layout.passes, *style.vector.shape), np.float32),
+        k: v for k, v in inputs.items() if not k.endswith(("style", "history_weight", "interval"))
     }
+
+
+def is_keyframe(inputs: Iterable[str]) -> bool:
+    """An inbetween's inputs have no style."""
+    return "style" in inputs
 
 
 def check_finite(state: Iterable[np.ndarray]) -> None:
     """Bytes cannot show a NaN, but the state keeps one for ever."""
     if not all(np.isfinite(array).all() for array in state):
         raise EngineError("the network gives NaN or infinity")
-
-
-def output_name(input_name: str) -> str:
-    """Each plane and each piece of state comes out again, under this name."""
-    return f"new_{input_name}"

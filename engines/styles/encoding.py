@@ -33,7 +33,7 @@ def encoder_of(style: Style) -> Model:
 
         return export_encoder(style)
 
-    return small_model(style.network.weights_digest, export)
+    return small_model(style, export)
 
 
 def as_read(painting: Image.Image, short_side: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""What is known of a frame from the frames before it: flow, cuts, noise and reuse."""
+"""Temporal consistency: optical flow, cuts, warping, advected noise and keyframes."""

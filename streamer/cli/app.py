@@ -6,29 +6,22 @@ import sys
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 from typer import Argument, Option
 
 from engines.compile.cache import cache_folder
-from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import INTERRUPTED, StreamerError, UsageError
 from engines.layout import Pixels
-from engines.step.ports import DEFAULT_SMOOTHING, Controls
-from engines.styles.catalogue import DEFAULT_STYLE, find_style
+from engines.styles.catalogue import DEFAULT_STYLE
 from streamer.cli import research, styles, tools
 from streamer.cli.live import live
 from streamer.cli.options import (
     STYLE_HELP,
-    BackgroundStyle,
     Brush,
-    EngineName,
     Json,
-    Only,
     Overwrite,
-    Precision,
-    Quality,
     Seed,
     command,
     show_report,
@@ -38,7 +31,7 @@ from streamer.failures import without_secrets
 from streamer.jobs import dispatch
 from streamer.jobs.piping import PIPE
 from streamer.media.writing.encoders import DEFAULT_CRF, USERS_CODECS
-from streamer.session import Settings
+from streamer.settings import EngineOptions, Options, make_settings
 from streamer.sizes import parse_size
 from streamer.tools.compiling import compile_engine
 from streamer.tools.doctor import examine
@@ -74,23 +67,10 @@ def stylize(
         str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov, .mkv, .webm, .gif, .png, .jpg...")
     ],
     style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
-    strength: Annotated[float, Option(help="From 0, the source, to 1.")] = 1.0,
-    smoothing: Annotated[
-        float, Option(help="From 0, each frame alone, to 1, the steadiest.")
-    ] = DEFAULT_SMOOTHING,
-    keep_colors: Annotated[
-        bool, Option("--keep-colors", help="Paint in the source's own colours.")
-    ] = False,
-    only: Only = None,
-    background_style: BackgroundStyle = None,
-    brush: Brush = 1.0,
-    quality: Quality = AUTO,
     size: Annotated[str | None, Option(help="Scale to 720p, say, or to fit in WxH.")] = None,
     start: Annotated[str, Option(help="Begin at 90, 1:30.5 or 5m, say.")] = "0",
     duration: Annotated[str | None, Option(help="Paint only so long.")] = None,
     fps: Annotated[str | None, Option(help="Of numbered frames; 25 by default.")] = None,
-    engine: EngineName = AUTO,
-    precision: Precision = AUTO,
     codec: Annotated[str | None, Option(help=f"{', '.join(USERS_CODECS)}.")] = None,
     crf: Annotated[int, Option(help="Quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
     keep_location: Annotated[
@@ -99,6 +79,7 @@ def stylize(
     parts: Annotated[int, Option("--jobs", min=0, help="Parts to paint at once; 0 chooses.")] = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    **options: Unpack[Options],
 ) -> None:
     """Paint a video, a picture, or a folder of them."""
     if as_json and output == PIPE:
@@ -108,16 +89,7 @@ def stylize(
             source,
             output,
             style,
-            strength=strength,
-            smoothing=smoothing,
-            keep_colors=keep_colors,
-            brush=brush,
-            quality=quality,
             size=size,
-            engine=engine,
-            precision=precision,
-            only=only,
-            background_style=background_style,
             start=start,
             duration=duration,
             fps=fps,
@@ -127,6 +99,7 @@ def stylize(
             jobs=parts,
             overwrite=overwrite,
             progress=progress,
+            **options,
         )
     show_report(report, as_json)
 
@@ -134,20 +107,17 @@ def stylize(
 def compile_(
     style: Annotated[str, Argument(metavar="STYLE", help=STYLE_HELP)] = DEFAULT_STYLE,
     size: Annotated[str, Option(help="The frames' size: WxH, or 720p for 1280x720.")] = "720p",
-    engine: EngineName = AUTO,
-    precision: Precision = AUTO,
-    brush: Brush = 1.0,
-    quality: Quality = AUTO,
     rgb: Annotated[bool, Option("--rgb", help="For arrays and stills, not for video.")] = False,
-    onnx: Annotated[Path | None, Option(help="Also write the graph to this file.")] = None,
+    onnx: Annotated[Path | None, Option(help="Also write the step to this file.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    **options: Unpack[EngineOptions],
 ) -> None:
     """Build an engine ahead of time. One serves all the styles of a network."""
-    frame, config = parse_size(size), EngineConfig(engine, precision, quality, brush)
+    frame = parse_size(size)
     pixels: Pixels = "rgb" if rgb else "yuv420"
-    shape = frame.width, frame.height, pixels
-    built = compile_engine(find_style(style), shape, config, onnx, overwrite)
+    settings, shape = make_settings(style, options), (frame.width, frame.height, pixels)
+    built = compile_engine(settings, shape, onnx, overwrite)
     if as_json:
         print(json.dumps(asdict(built), default=str))
     else:
@@ -169,7 +139,7 @@ def texture(
     """Paint a style with no scene in it, from noise."""
     frame, settings = (
         parse_size(size),
-        Settings(find_style(style), Controls(), EngineConfig(brush=brush)),
+        make_settings(style, {"brush": brush}),
     )
     paint_texture(output, settings, (frame.width, frame.height), seed, overwrite)
 

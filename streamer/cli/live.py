@@ -4,26 +4,20 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from platformdirs import user_videos_path
 from typer import Argument, Option
 
-from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import INTERRUPTED, StreamerError, UsageError
 from streamer.cli.options import (
     STYLE_HELP,
-    BackgroundStyle,
-    Brush,
-    EngineName,
     Json,
-    Only,
-    Precision,
-    Quality,
 )
 from streamer.jobs.piping import PIPE
 from streamer.live.inputs.devices import list_devices
 from streamer.live.network.addresses import with_secrets
+from streamer.settings import Options, engine_config
 from streamer.sizes import parse_size
 from streamer.times import parse_duration, parse_rate
 
@@ -60,22 +54,13 @@ def live(
     source: Annotated[str | None, Argument(metavar="[SOURCE]", help=SOURCE_HELP)] = None,
     to: Annotated[list[str] | None, Option(metavar="TARGET", help=TARGET_HELP)] = None,
     style: Annotated[str | None, Option(help=STYLE_HELP)] = None,
-    strength: Annotated[float | None, Option(help="From 0, the source, to 1.")] = None,
-    smoothing: Annotated[float | None, Option(help="From 0 to 1, the steadiest.")] = None,
-    keep_colors: Annotated[bool | None, Option(help="Paint in the source's colours.")] = None,
     mirror: Annotated[bool | None, Option(help="Flip the picture, for every target.")] = None,
-    only: Only = None,
-    background_style: BackgroundStyle = None,
-    brush: Brush = 1.0,
-    quality: Quality = AUTO,
     size: Annotated[str | None, Option(help="720p, say; or WxH, cropped to fill.")] = None,
     fps: Annotated[str | None, Option(help="By default the source's, up to 30.")] = None,
     bitrate: Annotated[str | None, Option(help="A constant one, such as 4500k.")] = None,
     microphone: Annotated[str | None, Option(help="Its number or name, or default.")] = None,
     audio_delay: Annotated[int, Option(min=-1000, max=5000, help="In milliseconds.")] = 0,
     threads: Annotated[int, Option(min=0, help="For painting and each encoder; 0 for all.")] = 0,
-    engine: EngineName = AUTO,
-    precision: Precision = AUTO,
     host: Annotated[str, Option(help="Any but a loopback address needs a token.")] = "127.0.0.1",
     port: Annotated[int | None, Option(min=0, max=65535, help="8765, or any free one.")] = None,
     recordings: Annotated[Path | None, Option(help="The folder that the page records to.")] = None,
@@ -83,8 +68,9 @@ def live(
     list_cameras: Annotated[bool, Option("--list-cameras", help="And microphones.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace a recording.")] = False,
     as_json: Json = False,
+    **options: Unpack[Options],
 ) -> None:
-    """Paint a camera or a stream as it happens."""
+    """Paint a camera or a stream as it happens. Controls keep their values from last time."""
     if list_cameras:
         return _list_devices(as_json)
     # Late, because the web server would slow every other command's start.
@@ -96,12 +82,11 @@ def live(
     targets, seconds = to or [PAGE], None if duration is None else parse_duration(duration)
     if as_json and PIPE in targets:
         raise UsageError("--json and --to - cannot share stdout")
-    given = {"strength": strength, "smoothing": smoothing, "keep_colors": keep_colors}
-    looks = make_looks(style, only, background_style, given | {"mirror": mirror})
+    looks = make_looks(style, {**options, "mirror": mirror})
     plan = Plan(
         source=source and with_secrets(source),
         to_page=PAGE in targets,
-        config=EngineConfig(engine, precision, quality, brush, threads),
+        config=engine_config({**options, "threads": threads}),
         recordings=(recordings or user_videos_path() / "style-streamer").expanduser(),
         size=None if size is None else parse_size(size),
         rate=None if fps is None else parse_rate(fps),

@@ -7,32 +7,29 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args, get_type_hints
 
 from typer import Option, Typer
 
-from engines.compile.selection import AUTO, PRECISIONS, RUNTIMES
+from engines.compile.selection import EngineConfig
 from engines.errors import INTERRUPTED, StreamerError
+from engines.step.controls import Controls
 from streamer.reports import Report
+from streamer.settings import Options
+
+SHARED = get_type_hints(Options, include_extras=True)
+DEFAULTS = vars(Controls()) | vars(EngineConfig())
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 STYLE_HELP = "A name from `streamer styles`, a painting, a file, or a blend: udnie:0.7,mosaic:0.3."
 Overwrite = Annotated[bool, Option("--overwrite", "-y", help="Replace the output.")]
-Only = Annotated[
-    str | None, Option(help="Paint only the person, background, clothes, or a mask's white part.")
-]
-BackgroundStyle = Annotated[
-    str | None, Option(help="Another style, for behind the person or mask.")
-]
-Brush = Annotated[float, Option(help="The size of the strokes, from 0.5, fine, to 2, bold.")]
-Quality = Annotated[str, Option(help=f"fast, best, or {AUTO}: best for a GPU or a still.")]
+Brush = Annotated[float, Option(help=SHARED["brush"].__metadata__[0])]
 Seed = Annotated[int, Option(min=0, max=2**32)]
 Steps = Annotated[int | None, Option(min=1, help="Instead of minutes, for a repeatable run.")]
 Small = Annotated[bool, Option("--small", help="A published method, sized for a CPU.")]
 Assignments = Annotated[list[str] | None, Option("--set", help="Like short_side=600.")]
-EngineName = Annotated[str, Option(help=f"{AUTO}, {', '.join(RUNTIMES)}.")]
-Precision = Annotated[str, Option(help=f"{AUTO}, {', '.join(PRECISIONS)}.")]
 
 
 def show_figures(figures: Mapping[str, object], as_json: bool) -> None:
@@ -56,6 +53,20 @@ def show_report(report: Report, as_json: bool) -> None:
         raise StreamerError(f"files that could not be painted: {len(report.failures)}")
 
 
+def _spelt_out(parameter: Parameter) -> Iterator[Parameter]:
+    """Itself; or for `**options: Unpack[Options]`, an option for each, None unless given."""
+    if parameter.kind != Parameter.VAR_KEYWORD:
+        yield parameter
+        return
+    for name in get_type_hints(*get_args(parameter.annotation)):
+        usual = DEFAULTS.get(name)
+        option = Option(
+            help=SHARED[name].__metadata__[0], show_default=str(usual) if usual else False
+        )
+        kind = Annotated[(str if usual is None else type(usual)) | None, option]  # type: ignore[valid-type]
+        yield Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+
 def command(app: Typer, function: Callable[..., None], name: str | None = None) -> None:
     """Add it, with Ctrl-C handled, and `~` expanded, as a shell does not after `--option=`."""
 
@@ -64,11 +75,17 @@ def command(app: Typer, function: Callable[..., None], name: str | None = None) 
             return list(map(expanded, value))
         return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111 (it never raises)
 
+    own = signature(function)
+
     @wraps(function)
     def run(**options: object) -> None:
+        given = {k: v for k, v in options.items() if k in own.parameters or v is not None}
         with interruptible():
-            function(**{key: expanded(value) for key, value in options.items()})
+            function(**{key: expanded(value) for key, value in given.items()})
 
+    parameters = [each for parameter in own.parameters.values() for each in _spelt_out(parameter)]
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name)(run)
 
 

@@ -6,9 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from engines.compile.selection import EngineConfig
 from engines.errors import UsageError
-from engines.step.ports import Controls
 from engines.styles.learned import CLOTHES
 from streamer.cli.options import (
     Assignments,
@@ -24,8 +22,7 @@ from streamer.cli.options import (
 from streamer.cli.progress import progress_bar
 from streamer.cli.styles import training_settings
 from streamer.jobs import dispatch
-from streamer.regions import find_region
-from streamer.session import Settings
+from streamer.settings import make_settings
 from streamer.storage.destination import Destination
 from streamer.storage.inputs import Inputs
 
@@ -117,9 +114,7 @@ def garment(
     style = codes.style(chosen)
     style = replace(style, files=(*style.files, *filter(None, [reference, code])))
     if variations:
-        settings = Settings(
-            style, Controls(strength), EngineConfig(brush=brush), find_region(region)
-        )
+        settings = make_settings(style, {"strength": strength, "brush": brush, "only": region})
         first = 1 if sample is None else sample
         paint_variations(
             source, output, settings, codes, range(first, first + variations), overwrite

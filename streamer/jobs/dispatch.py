@@ -6,10 +6,9 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
-from engines.compile.selection import AUTO, EngineConfig
 from engines.errors import UsageError
-from engines.step.ports import DEFAULT_SMOOTHING, Controls
 from engines.styles.catalogue import DEFAULT_STYLE
 from engines.styles.file import Style
 from streamer.failures import explained
@@ -21,7 +20,7 @@ from streamer.jobs.video import paint_video
 from streamer.media.containers import CONTAINERS
 from streamer.media.writing.encoders import DEFAULT_CRF, MAX_CRF, codec_named
 from streamer.reports import Report
-from streamer.session import find_settings
+from streamer.settings import Options, make_settings
 from streamer.sizes import parse_size
 from streamer.storage.inputs import Inputs
 from streamer.times import parse_duration, parse_rate, parse_time
@@ -35,35 +34,23 @@ def stylize(
     output: str | Path,
     style: str | Path | Style = DEFAULT_STYLE,
     *,
-    strength: float = 1.0,
-    smoothing: float = DEFAULT_SMOOTHING,
-    keep_colors: bool = False,
-    only: str | Path | None = None,
-    background_style: str | Path | None = None,
-    brush: float = 1.0,
-    quality: str = AUTO,
     size: str | None = None,
     start: str | float = 0,
     duration: str | float | None = None,
     fps: str | float | None = None,
-    engine: str = AUTO,
-    precision: str = AUTO,
     codec: str | None = None,
     crf: int = DEFAULT_CRF,
     keep_location: bool = False,
     jobs: int = 0,
     overwrite: bool = False,
     progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> Report:
     """Paint the video, picture or folder `source` into `output`, whose extension is the format."""
     started = time.perf_counter()
     if not 0 <= crf <= MAX_CRF:
         raise UsageError(f"crf must be from 0 to {MAX_CRF}, not {crf}")
-    controls, config = (
-        Controls(strength, smoothing, keep_colors),
-        EngineConfig(engine, precision, quality, brush),
-    )
-    settings = find_settings(style, controls, config, only, background_style)
+    settings = make_settings(style, options)
     source_text = os.fspath(source)
     read = STDIN if source_text == PIPE else Path(source_text).expanduser()
     request = Request(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from engines.layout import nearest_brush
+from engines.step.controls import Controls
 from engines.styles.file import Style
-from streamer.session import Settings
+from streamer.settings import Settings
 from streamer.sizes import FrameSize
 from streamer.storage.inputs import Inputs
 from streamer.storage.saved_work import digest, stamp
@@ -39,13 +40,12 @@ class Request:
     def asked(self) -> dict[str, str]:
         """The options that decide the result. The engine and the number of parts do not."""
         settings, controls, region = self.settings, self.settings.controls, self.settings.region
+        usual = vars(Controls())  # their types, so that 1 and 1.0 are one job
         options = {
             "--style": _described(settings.style),
             "--background-style": _described(settings.background),
             "--only": region and (stamp([region.file]) if region.file else region.name),
-            "--strength": float(controls.strength),
-            "--smoothing": float(controls.smoothing),
-            "--keep-colors": bool(controls.keep_colors),
+            **{f"--{k}".replace("_", "-"): type(usual[k])(v) for k, v in vars(controls).items()},
             "--brush": round(nearest_brush(settings.config.brush), 2),
             "--quality": settings.config.quality,
             "--size": self.size,

@@ -28,7 +28,8 @@ from streamer.media.stills import (
     write_pages,
 )
 from streamer.reports import Report, report_of
-from streamer.session import Session, Settings, start_rgb_session
+from streamer.session import Session, start_rgb_session
+from streamer.settings import Settings
 from streamer.storage.destination import Destination
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ def shown_size(path: Path) -> tuple[int, int] | None:
 
 
 class Easel:
-    """Starts the painting of each still, and keeps those that are of use again."""
+    """Starts the session of each still, and keeps those that are of use again."""
 
     def __init__(self, settings: Settings, sizes: Iterable[tuple[int, int]] = ()) -> None:
         """`sizes` are those of the pictures to come."""
@@ -73,8 +74,8 @@ class Easel:
 
 def paint_picture(picture: Image.Image, easel: Easel) -> tuple[Image.Image, Engine]:
     session = easel.session(picture.size)
-    planes = [np.asarray(picture.convert("RGB"))]
-    painted = Image.fromarray(session.paint(planes, session.analyse(planes))[0])
+    [rgb] = session.stylize(session.analyse([np.asarray(picture.convert("RGB"))]))
+    painted = Image.fromarray(rgb)
     if picture.mode == "RGBA":
         painted.putalpha(picture.getchannel("A"))
     return painted, session.engine

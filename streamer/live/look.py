@@ -12,14 +12,13 @@ from filelock import FileLock
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from engines.compile.selection import EngineConfig
 from engines.errors import UsageError
 from engines.files import write_whole
-from engines.step.ports import DEFAULT_SMOOTHING, Controls
+from engines.step.controls import DEFAULT_SMOOTHING, Controls
 from engines.styles.catalogue import DEFAULT_STYLE, blend
 from streamer.failures import cause_of
 from streamer.live.menu import Menu
-from streamer.session import Settings
+from streamer.settings import ControlOptions, Settings
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ class Look(BaseModel):
 
     @property
     def controls(self) -> Controls:
-        return Controls(self.strength, self.smoothing, self.keep_colors)
+        return Controls(**self.model_dump(include=set(ControlOptions.__optional_keys__)))
 
     def settings(self, menu: Menu) -> Settings:
         """Only names on the menu count, so that a page can never name a file."""
@@ -61,7 +60,7 @@ class Look(BaseModel):
         style = blend(styles, [1 - self.blend, self.blend]) if styles[1:] else styles[0]
         region = menu.regions.get(self.only or "")
         background = menu.get(self.background_style or "") if region else None
-        return Settings(style, self.controls, EngineConfig(), region, background)
+        return Settings(style, self.controls, region=region, background=background)
 
 
 class _Remembered(BaseModel):

@@ -7,12 +7,13 @@ import threading
 import time
 from dataclasses import replace
 
-from engines.compile.selection import EngineConfig, is_compiled
+from engines.compile.selection import is_compiled
 from engines.styles.file import SUFFIX, Style, write_styles
 from streamer.failures import cause_of
 from streamer.live.frames import COLOURS, Planes
 from streamer.live.governor import Governor, ladder
-from streamer.session import Session, Settings
+from streamer.session import Session
+from streamer.settings import Settings
 from streamer.storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
@@ -20,11 +21,6 @@ log = logging.getLogger(__name__)
 FADE_SECONDS = 0.4
 RETRY_SECONDS = 5
 KEPT_READY = 6  # engines beside the one in use
-
-
-def _key(settings: Settings) -> tuple[object, ...]:
-    """A region counts, because its segmenter or its file must be opened beforehand."""
-    return *settings.engines, settings.region
 
 
 def _meanwhile(held: Settings, wanted: Settings) -> Settings:
@@ -63,8 +59,8 @@ class LivePainter:
         )
         self._ladder = ladder(top)
         self._governor, self._fade = Governor(len(self._ladder)), _Fade(settings.style)
-        self._ready = {_key(replace(settings, config=top)): self.session}
-        self._held = settings  # the last that `painting` showed in full
+        self._ready = {replace(settings, config=top).session_key: self.session}
+        self._held = settings  # the last that `session` showed in full
         self._compiler: subprocess.Popen[bytes] | None = None
         self._building, self._closed = threading.Lock(), False
         self.problem: str | None = None
@@ -77,14 +73,19 @@ class LivePainter:
             log.warning("%s", problem)
         self.problem = problem
 
-    def _compile_apart(self, style: Style, config: EngineConfig) -> None:
+    def _compile_apart(self, settings: Settings) -> None:
         """Into the cache, from another process: tracing would hold this one's GIL for seconds."""
         with scratch_folder() as folder:
-            write_styles(path := folder / f"style{SUFFIX}", [style])
-            options = [
-                f"--{k}={getattr(config, k)}" for k in ("engine", "precision", "quality", "brush")
-            ]
-            arguments = ["compile", str(path), "--size={}x{}".format(*self._size), *options]
+            paths = [folder / f"{number}{SUFFIX}" for number in range(len(settings.styles))]
+            for path, style in zip(paths, settings.styles, strict=True):
+                write_styles(path, [style])
+            options = {k: v for k, v in vars(settings.config).items() if k != "threads"}
+            if region := settings.region:
+                options["only"] = region.file.resolve() if region.file else region.name
+            if settings.background:
+                options["background-style"] = paths[1]
+            options["size"] = "{}x{}".format(*self._size)
+            arguments = ["compile", str(paths[0]), *(f"--{k}={v}" for k, v in options.items())]
             command = [sys.executable, "-P", "-m", "streamer", *arguments]
             quiet = subprocess.DEVNULL
             self._compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
@@ -99,12 +100,11 @@ class LivePainter:
     def _build(self, settings: Settings, pause: float) -> None:
         try:
             time.sleep(pause)
-            for style in settings.styles:
-                if not is_compiled(style, (*self._size, "yuv420"), settings.config):
-                    self._compile_apart(style, settings.config)
+            if not is_compiled(settings.wanted((*self._size, "yuv420"))):
+                self._compile_apart(settings)
             if self._closed:
                 return
-            self._ready[_key(settings)] = self._start(settings)
+            self._ready[settings.session_key] = self._start(settings)
             for key in [key for key, ready in self._ready.items() if ready is not self.session][
                 :-KEPT_READY
             ]:
@@ -120,21 +120,21 @@ class LivePainter:
     def prepare(self, settings: Settings) -> None:
         """Wait until these settings are ready to be changed to."""
         self._building.acquire()
-        if _key(settings := self._stepped(settings)) in self._ready:
+        if (settings := self._stepped(settings)).session_key in self._ready:
             self._building.release()
         else:
             self._build(settings, 0)
 
     def _best_ready(self, settings: Settings) -> Session | None:
-        """The painting that is wanted, or while that is being built, the one in use."""
-        wanted = self._ready.get(_key(settings))
+        """The session that is wanted, or while that is being built, the one in use."""
+        wanted = self._ready.get(settings.session_key)
         if wanted is None and self._building.acquire(blocking=False):
             job = settings, RETRY_SECONDS if self.problem else 0
             threading.Thread(target=self._build, args=job, name="compiler", daemon=True).start()
         if wanted is None or wanted is not self.session or self._building.locked():
             self._governor.restart()
         if wanted and wanted is not self.session:
-            wanted.forget()
+            wanted.restart()
             self.session, self.engine, self.problem = wanted, wanted.engine, None
             self._held = settings
         return self.session
@@ -149,12 +149,12 @@ class LivePainter:
         started, settings = time.monotonic(), self._stepped(settings)
         if (session := self._best_ready(settings)) is None:
             return None
-        if _key(replace(self._held, config=settings.config)) == _key(settings):
+        if replace(self._held, config=settings.config).session_key == settings.session_key:
             style = self._fade.towards(settings.style, started)
             self._held = replace(settings, style=style, config=self._held.config)
         session.settings = _meanwhile(self._held, settings)
         try:
-            painted = session.paint(planes, session.analyse(planes, position))
+            painted = session.stylize(session.analyse(planes, position))
         except Exception as error:
             self._complain(error)
             self._ready.clear()

@@ -13,7 +13,7 @@ from typing import Any
 import cv2
 
 from engines.styles.catalogue import built_in_styles, existing_file, find_style
-from streamer.live.look import Looks, settings_path
+from streamer.live.look import Look, Looks, settings_path
 from streamer.live.menu import Menu
 from streamer.live.network.addresses import with_secrets
 from streamer.live.outputs.targets import PAGE, Sink, parse_target
@@ -39,9 +39,7 @@ def parse_targets(
     return [parse_target(text, inputs, overwrite) for text in unique.values() if text != PAGE]
 
 
-def make_looks(
-    style: str | None, only: str | None, background_style: str | None, given: dict[str, Any]
-) -> Looks:
+def make_looks(style: str | None, options: dict[str, Any]) -> Looks:
     """Options that were not given keep their values from the last session."""
     menu = dict(built_in_styles())
 
@@ -51,7 +49,8 @@ def make_looks(
         menu[name] = chosen
         return name
 
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {k: v for k, v in options.items() if k in Look.model_fields and v is not None}
+    only, background_style = options.get("only"), options.get("background_style")
     if style is not None:
         given |= {"style": offer(style), "blend_with": None}
     # A remembered region would show the room unpainted to someone who did not ask for that.

@@ -45,7 +45,7 @@ class ColourTags:
 
     @property
     def black(self) -> tuple[int, int, int]:
-        return 0 if self.full_range else 16, 128, 128
+        return self.coding.black, 128, 128
 
     def tag(self, codec: VideoCodecContext | VideoFrame) -> None:
         codec.colorspace, codec.color_range = self.matrix, self.range

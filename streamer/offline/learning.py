@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from calibration.data import reading
 from calibration.data.labelled import read_labelled
@@ -20,8 +21,10 @@ from engines.errors import UsageError
 from engines.labels import label_colours
 from engines.layout import Layout
 from engines.masks.clothes import ClothesFinder
+from engines.masks.region import MaskRefiner
+from engines.resample import Resampler
 from engines.styles.learned import CLOTHES, GARMENT_VAE, SPADE, learned_path, learned_style
-from engines.temporal.analysis import Analyser
+from engines.tensors import to_batch
 from streamer.failures import explained
 from streamer.offline.training import read_paintings, run_training, style_destination
 from streamer.storage.inputs import Inputs
@@ -54,11 +57,14 @@ def _train(
 
 def clothes_iou(photos: reading.Pictures, maps: reading.Pictures) -> float:
     """The mean over the photographs, of the mask that `--only clothes` uses."""
-    overlaps = []
+    overlaps, refiner = [], MaskRefiner(resample := Resampler(), resample)
     for name, photo in photos.items():
         layout = Layout(photo.shape[1], photo.shape[0], "rgb")
         find = ClothesFinder(learned_style(CLOTHES), layout, YuvCoding())
-        found, wanted = find([photo], Analyser(layout).forget()) > 0.5, maps[name] == CLOTHES_CLASS
+        probability, luma = torch.tensor(find([photo])), to_batch([photo]).float().mean(1, True)
+        small = resample(luma, layout.stylized_size)
+        [mask] = refiner.of_probability(probability[None, None], small, [luma])
+        found, wanted = mask[0, 0].numpy() > 0.5, maps[name] == CLOTHES_CLASS
         overlaps.append(((found & wanted).sum() + 1) / ((found | wanted).sum() + 1))
     return float(np.mean(overlaps))
 

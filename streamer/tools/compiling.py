@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from engines.compile.selection import Candidate, EngineConfig, first_that_works
+from engines.compile.selection import Candidate, first_that_works
 from engines.errors import EngineError, StreamerError
 from engines.files import write_whole
 from engines.layout import Pixels
 from engines.styles.encoding import encoder_of
-from engines.styles.file import Style
 from streamer.failures import explained
+from streamer.settings import Settings
 from streamer.storage.inputs import Inputs
 
 
@@ -33,21 +33,20 @@ def _build(candidate: Candidate) -> Candidate:
 
 
 def compile_engine(
-    style: Style,
-    frame: tuple[int, int, Pixels],
-    config: EngineConfig,
-    onnx: Path | None,
-    overwrite: bool,
+    settings: Settings, frame: tuple[int, int, Pixels], onnx: Path | None, overwrite: bool
 ) -> Compiled:
+    """Put the engine in the cache, and write the step to `onnx` if that is given."""
     if onnx:
-        Inputs(*style.files).check_output(onnx, overwrite)
-    if style.network.painting_side:
-        encoder_of(style)
-    built = first_that_works(_build, style, frame, config)
+        Inputs(*settings.files).check_output(onnx, overwrite)
+    for style in settings.styles:
+        if style.network.painting_side:
+            encoder_of(style)
+    built = first_that_works(_build, settings.wanted(frame))
     if not built.path.is_file():
         raise StreamerError(f"the engine could not be kept in {built.path.parent}")
     if onnx:
-        graph = built.runtime.onnx(style, replace(built.layout, reuses=False), built.precision)
+        whole = replace(built.spec, layout=replace(built.layout, assisted=False))
+        graph = built.runtime.onnx(whole, built.precision, free_size=True)
         with explained(f"cannot write {onnx}"):
             write_whole(onnx, graph)
     quality = built.layout.quality

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from engines.arrays import pixel_positions, sample
 from engines.errors import UsageError
 from engines.labels import labels_of
 from engines.layout import check_size
@@ -19,7 +20,7 @@ from engines.pictures.reading import decoding, open_picture, read_opaque
 from engines.styles.catalogue import read_painting_style
 from engines.styles.file import Style
 from engines.styles.learned import SPADE, learned_style
-from engines.temporal.noise import NOISE_CELL, make_noise, pixel_positions
+from engines.temporal.noise import NOISE_CELL, make_noise
 from engines.tensors import to_batch, to_pictures
 from streamer.failures import explained
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
@@ -45,7 +46,7 @@ def _ragged(labels: np.ndarray, noise: torch.Tensor) -> np.ndarray:
     """No tree or hill that the network has seen had a brush's smooth outline."""
     shifts = cv2.resize(noise[0, :2].permute(1, 2, 0).numpy(), labels.shape[::-1])
     places = pixel_positions(*labels.shape) + RAGGED_PIXELS * shifts
-    return cv2.remap(labels, places, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+    return sample(labels, places, cv2.INTER_NEAREST)
 
 
 def read_sketch(source: Path | BytesIO) -> Image.Image:

@@ -24,7 +24,7 @@ from engines.tensors import to_batch
 from streamer.failures import explained
 from streamer.jobs.still import Easel, paint_picture
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
-from streamer.session import Settings
+from streamer.settings import Settings
 from streamer.storage.destination import Destination
 from streamer.storage.inputs import Inputs
 

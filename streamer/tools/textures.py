@@ -7,7 +7,7 @@ from PIL import Image
 
 from streamer.jobs.still import Easel, paint_picture
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
-from streamer.session import Settings
+from streamer.settings import Settings
 from streamer.storage.destination import Destination
 from streamer.storage.inputs import Inputs
 

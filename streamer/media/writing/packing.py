@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from av import VideoFrame
 
-from engines.masks.finders import composite
+from engines.arrays import resized
 from streamer.media.frames import Frame, VideoShape, planes_of, to_rgb
 
 
@@ -20,10 +20,12 @@ def _yuv_picture(frame: Frame, shape: VideoShape, pixel_format: str, even: bool)
     shape.colours.tag(picture)  # ProRes takes them from the frame
     targets, planes = planes_of(picture), list(frame.planes)
     if frame.alpha is not None and len(targets) == 3 and frame.alpha.min() < 255:
-        black = [
-            np.full_like(p, level) for p, level in zip(planes, shape.colours.black, strict=True)
+        opacity = frame.alpha / np.float32(255)
+        shares = (resized(opacity, plane.shape) for plane in planes)
+        planes = [
+            cv2.blendLinear(plane, np.full_like(plane, black), share, 1 - share)
+            for plane, black, share in zip(planes, shape.colours.black, shares, strict=True)
         ]
-        planes = composite(planes, black, frame.alpha / np.float32(255))
     if targets[0].itemsize > 1:
         planes = [
             cv2.resize(p * 4, t.shape[::-1], interpolation=cv2.INTER_AREA)

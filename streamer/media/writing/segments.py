@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
@@ -12,6 +12,7 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
+from engines.arrays import Arrays
 from engines.errors import StreamerError
 from engines.files import publish, read_sealed, write_sealed
 from streamer.media.containers import open_input, open_output
@@ -25,7 +26,7 @@ SEGMENT_FRAMES = 250  # x264's own keyframe interval, so segments cost no extra 
 # Larger frames make shorter segments. A limit in seconds would put keyframes where chance does.
 SEGMENT_PIXELS = 250 * 1920 * 1080
 
-State = dict[str, np.ndarray]  # what the painter needs to go on from a segment's end
+KEPT_SNAPSHOTS = 2  # each is several megabytes; the older one serves if the last is damaged
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class Bookmark:
     last_pts: int
     end_pts: int
     checksum: int
-    state: State
 
 
 def _checksum(path: Path) -> int:
@@ -48,25 +48,29 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
+def _write_arrays(path: Path, arrays: Arrays) -> None:
+    np.savez(content := BytesIO(), allow_pickle=False, **arrays)
+    write_sealed(path, content.getvalue())
+
+
 def _read_bookmark(segment: Path) -> Bookmark | None:
     """None unless it and its segment are both whole."""
     if (content := read_sealed(segment.with_suffix(".npz"))) is None or not segment.exists():
         return None
     with np.load(BytesIO(content)) as stored:
-        state = {name: array for name, array in stored.items() if name != "numbers"}
-        bookmark = Bookmark(*stored["numbers"].tolist(), state=state)  # type: ignore[misc]
+        bookmark = Bookmark(*stored["numbers"].tolist())
     return bookmark if bookmark.checksum == _checksum(segment) else None
 
 
 class SegmentWriter:
     """Each segment has an encoder of its own, and counts only once its bookmark is on the disk.
 
-    Without a `state` to ask for, no bookmark is written and nothing can be continued.
+    The caller finishes a segment after every `length` frames.
     """
 
     def __init__(self, stem: Path, shape: VideoShape, encoder: Encoder, threads: int = 0) -> None:
         self._stem, self.shape, self.encoder, self._threads = stem, shape, encoder, threads
-        self.state: Callable[[], State] | None = None
+        self.length = min(SEGMENT_FRAMES, SEGMENT_PIXELS // (shape.width * shape.height))
         self.paths: dict[Path, int] = {}  # with their checksums
         self.saved: Bookmark | None = None
         while bookmark := _read_bookmark(self._path(".segment")):
@@ -79,15 +83,20 @@ class SegmentWriter:
         self._first_pts = self.saved.first_pts if self.saved else None
         self._open: OutputContainer | None = None
 
-    def _path(self, suffix: str) -> Path:
-        return self._stem.with_name(f"{self._stem.name}-{len(self.paths):06}{suffix}")
+    def _path(self, suffix: str, back: int = 0) -> Path:
+        return self._stem.with_name(f"{self._stem.name}-{len(self.paths) - back:06}{suffix}")
+
+    def read_snapshot(self) -> Arrays | None:
+        """The stylizer's state at the end of the last segment, if it is there and whole."""
+        if (content := read_sealed(self._path(".state", back=1))) is None:
+            return None
+        with np.load(BytesIO(content)) as stored:
+            return dict(stored)
 
     def _start_segment(self) -> OutputContainer:
         kind = self.encoder.segment_kind
         container = open_output(self._path(".unfinished"), kind)
         self.encoder.add_to(container, self.shape, self._threads)
-        fitting = SEGMENT_PIXELS // (self.shape.width * self.shape.height)
-        self._last_frame = self.frames + min(SEGMENT_FRAMES, fitting)
         return container
 
     def write(self, frame: Frame) -> None:
@@ -99,10 +108,12 @@ class SegmentWriter:
             self.frames + 1,
             (self._first_pts, frame.pts, frame.pts + frame.duration),
         )
-        if self.frames == self._last_frame:
-            self.finish_segment()
 
-    def finish_segment(self) -> None:
+    def finish_segment(self, snapshot: Arrays | None = None) -> None:
+        """`snapshot` is the stylizer's state, or empty if no frame follows.
+
+        Without one, no bookmark is written and nothing can be continued.
+        """
         if self._open is None:
             return
         container, self._open = self._open, None
@@ -110,10 +121,12 @@ class SegmentWriter:
             container.mux(container.streams.video[0].encode(None))
         publish(self._path(".unfinished"), segment := self._path(".segment"))
         numbers = self.frames, *self._times, _checksum(segment)
-        bookmark = Bookmark(*numbers, self.state() if self.state else {})
-        if self.state:
-            np.savez(content := BytesIO(), numbers=numbers, allow_pickle=False, **bookmark.state)
-            write_sealed(self._path(".npz"), content.getvalue())
+        bookmark = Bookmark(*numbers)
+        if snapshot:
+            _write_arrays(self._path(".state"), snapshot)
+        if snapshot is not None:
+            _write_arrays(self._path(".npz"), {"numbers": np.array(numbers)})
+            self._path(".state", back=KEPT_SNAPSHOTS).unlink(missing_ok=True)
         self.saved, self.paths[segment] = bookmark, bookmark.checksum
 
     def close(self) -> None:

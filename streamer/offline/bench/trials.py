@@ -24,15 +24,17 @@ from engines.compile.selection import (
     RUNTIMES,
     Candidate,
     EngineConfig,
+    Wanted,
     first_that_works,
     start_stream,
 )
 from engines.errors import EngineError
-from engines.layout import BARE, Layout
+from engines.layout import Layout, Pixels
 from engines.networks import make_generator, stored_network
 from engines.styles.catalogue import find_style
 from engines.styles.file import Style
 from streamer.jobs.dispatch import stylize
+from streamer.offline.bench.bare import bare_spec
 from streamer.offline.bench.clips import RATE, write_clip
 from streamer.offline.bench.subjects import GATYS, GATYS_STEPS, SUBJECTS
 
@@ -89,13 +91,12 @@ def _network_runner(style: Style, engine: str, size: Size) -> Runner:
     """From bytes on the host to bytes on the host, so a GPU has finished when it returns."""
 
     def start(found: Candidate) -> Runner:
-        runtime, layout = found.runtime, Layout(*size, "rgb", quality=BARE)
-        built = runtime.build(style, layout, found.precision)
-        stream = runtime.load(built, style, layout, found.precision)()
-        [inputs] = frames_to_inputs(style, layout, pan(layout, 1))
+        runtime, spec = found.runtime, bare_spec(style, *size)
+        stream = runtime.load(runtime.build(spec, found.precision), spec, found.precision)()
+        [inputs] = frames_to_inputs(spec, pan(spec.layout, 1))
         return lambda: stream(inputs), found.precision
 
-    return first_that_works(start, style, (*size, "rgb"), EngineConfig(engine))
+    return first_that_works(start, Wanted((style,), (*size, "rgb"), EngineConfig(engine)))
 
 
 def _gatys_runner(engine: str, size: Size) -> Runner:
@@ -152,7 +153,8 @@ def _pipeline_row(style: Style, network: Row, clip: Path) -> Row:
     frames = np.clip(1 / at_working_size, 2 * UNSETTLED_FRAMES + WINDOW + LEAST_RUNS, CLIP_FRAMES)
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "painted.mp4")
-        start_stream(style, (network.width, network.height, "yuv420"), EngineConfig(network.engine))
+        frame: tuple[int, int, Pixels] = network.width, network.height, "yuv420"
+        start_stream(Wanted((style,), frame, EngineConfig(network.engine)))
         with _peak_memory() as peak:
             report = stylize(
                 clip,

@@ -1,0 +1,49 @@
+"""What an engine is built from. Needs no torch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from engines.architectures import module_of
+from engines.layout import Layout
+from engines.styles.file import Style
+
+if TYPE_CHECKING:
+    import torch
+
+    from engines.step.step import Graph
+
+
+class MaskSource(StrEnum):
+    """Where the region's mask comes from."""
+
+    PERSON = "person"  # the step's own segmenter
+    PROBABILITY = "probability"  # an input at the flow's size, which the step steadies and refines
+    PICTURE = "picture"  # an input of bytes at the frame's size, which the step feathers
+
+
+@dataclass(frozen=True)
+class StepSpec:
+    """The styles stand for their networks: the engine takes any vector of those."""
+
+    styles: tuple[Style, ...]  # the main one, and perhaps one for what is outside the mask
+    layout: Layout
+    mask: MaskSource | None = None
+    graph_class: str = "engines.step.step:Step"
+
+    def graph(self, dtype: "torch.dtype | None" = None) -> "Graph":
+        """The torch module, with its generators in `dtype`."""
+        return resolve_name(self.graph_class)(self, dtype)
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same for specs that one engine can serve."""
+        networks = [(style.network.digest, style.vector.shape) for style in self.styles]
+        return networks, self.layout, self.mask, self.graph_class
+
+    @property
+    def modules(self) -> list[str]:
+        """The graph's code is these, and all that they import."""
+        networks = (module_of(style.network.architecture) for style in self.styles)
+        return [self.graph_class.partition(":")[0], *networks]

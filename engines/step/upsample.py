@@ -1,0 +1,45 @@
+"""From the stylized size to the frame's, with the source's fine detail and the strength."""
+
+from torch import Tensor
+
+from engines.resample import Resampler, local_mean
+
+EDGE_VARIANCE = 60.0  # in levels²; weaker detail is noise, which the upsample must not bring back
+
+
+def _around(picture: Tensor) -> Tensor:
+    return local_mean(picture, 3, cell=4)
+
+
+class GuidedUpsampler:
+    """Enlarges stylized planes. Where their luma follows an edge, the source's detail is added."""
+
+    def __init__(self, resample: Resampler, frame_resample: Resampler) -> None:
+        """The second resampler is for pictures of the frame's size."""
+        self._resample, self._frame_resample = resample, frame_resample
+
+    def __call__(
+        self, stylized: list[Tensor], small: Tensor, source: list[Tensor], strengths: Tensor
+    ) -> list[Tensor]:
+        """Return `source + strength × (enlarged - source)`, for Y, U and V in 8-bit levels.
+
+        `stylized` has those planes, [1, 1, h, w], and `small` is the source's luma at that size.
+        `strengths` is [2]: for luma, and for chroma.
+        """
+        luma_strength, chroma_strength = strengths.split(1)
+        yuv = [self._luma(stylized[0], small, source[0], luma_strength)]
+        for ours, theirs in zip(stylized[1:], source[1:], strict=True):
+            yuv.append(
+                theirs + chroma_strength * (self._frame_resample.like(ours, theirs) - theirs)
+            )
+        return yuv
+
+    def _luma(self, stylized: Tensor, small: Tensor, full: Tensor, strength: Tensor) -> Tensor:
+        """enlarged = up(stylized - gain × small) + up(gain) × full. A regression gives the gain."""
+        small_mean, stylized_mean = _around(small), _around(stylized)
+        variance = _around(small * small) - small_mean * small_mean
+        covariance = _around(small * stylized) - small_mean * stylized_mean
+        gain = (covariance / (variance + EDGE_VARIANCE)).clamp(0, 1)
+        rest = strength * (stylized - self._resample.like(gain, small) * small)
+        source_share = self._frame_resample.like(1 + strength * (gain - 1), full)
+        return self._frame_resample.like(rest, full, "lanczos") + source_share * full

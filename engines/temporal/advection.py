@@ -1,0 +1,96 @@
+"""Advected noise: it travels with the picture, so that strokes stick to what they depict."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from engines.layout import MARGIN, Size
+from engines.resample import local_mean, size_of
+from engines.temporal.flow import gradients
+from engines.temporal.noise import NOISE_CELL, make_noise
+from engines.temporal.warp import sample
+from engines.tensors import to_batch
+
+# The share of variance renewed in a frame, per unit of strain and per cell travelled.
+STRAIN_WEAR, TRAVEL_WEAR = 0.25, 0.04
+DRAWS = 1021  # after so many frames, fresh noise comes from the same places again
+WRAPPED = 2  # cells repeated beyond each edge, which a cubic kernel reads
+
+
+def _wrapped(noise: Tensor) -> Tensor:
+    noise = torch.cat([noise[:, :, -WRAPPED:], noise, noise[:, :, :WRAPPED]], 2)
+    return torch.cat([noise[..., -WRAPPED:], noise, noise[..., :WRAPPED]], 3)
+
+
+def _shifted(noise: Tensor, across: Tensor, down: Tensor) -> Tensor:
+    """Sample the noise, which tiles, so many cells away. Both shifts are [1, 1, H, W].
+
+    The kernel is nearly Catmull-Rom, which can be applied for ever without blurring or amplifying.
+    The libraries' cubic sharpens, and makes the noise explode during a long pan. Mixing it with a
+    smoothstep takes its parameter from -0.75 to -0.5.
+    """
+    rows, columns = size_of(noise)
+    x, y = (torch.arange(side, device=noise.device).float() for side in (columns, rows))
+    exact, eased = [], []
+    for place, side in (x + across[:, 0], columns), (y[:, None] + down[:, 0], rows):
+        place = place - ((place + 0.5) / side).floor() * side + WRAPPED
+        whole, scale = place.floor(), 2 / (side + 2 * WRAPPED)
+        part = place - whole
+        exact.append((place + 0.5) * scale - 1)
+        eased.append((whole + part * part * (3 - 2 * part) + 0.5) * scale - 1)
+    noise = _wrapped(noise)
+    return (
+        2 * sample(noise, exact[0], exact[1], "bicubic") + sample(noise, eased[0], eased[1])
+    ) / 3
+
+
+def _rms(noise: Tensor) -> Tensor:
+    return ((noise * noise).mean((2, 3), keepdim=True) + 1e-12).sqrt()
+
+
+class NoiseAdvection(nn.Module):
+    """Moves [1, 4, H/4, W/4] noise of unit variance, for a working size of H×W and its margin."""
+
+    def __init__(self, working_size: Size) -> None:
+        super().__init__()
+        size = [(side + 2 * MARGIN) // NOISE_CELL for side in working_size]
+        random = np.random.default_rng(0)
+        self.first = nn.Buffer(to_batch([make_noise(size[0], size[1], random)]).contiguous())
+        # Drawn by a count of frames. A seed made of pixels would turn rounding into other noise.
+        self.offsets = nn.Buffer(torch.tensor(random.integers(size, size=(DRAWS, 2))))
+        self.signs = nn.Buffer(torch.tensor(random.choice([-1, 1], DRAWS)).float())
+
+    def _fresh(self, age: Tensor) -> Tensor:
+        """The first noise, rolled. The sign changes too, or its mean would pile up."""
+        draw, fresh = age.long() - 1, self.first.detach()
+        offsets = self.offsets.index_select(0, draw)
+        for axis, side in enumerate(size_of(fresh)):
+            places = torch.arange(side, device=age.device) + offsets[:, axis]
+            fresh = fresh.index_select(2 + axis, places - side * (places >= side).long())
+        return fresh * self.signs.index_select(0, draw)
+
+    def forward(
+        self, noise: Tensor, age: Tensor, flow: Tensor, cut: Tensor, settle: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the next frame's noise, and its age.
+
+        `flow` is [1, 2, H/2, W/2]. The others are [1]. `age` counts frames since the last cut, from
+        1 to DRAWS and round again. `settle` is the share of the way that the noise goes back to how
+        every shot starts, which lets two parts of a job meet.
+        """
+        rows, columns = size_of(cells := local_mean(flow, 1, cell=2))
+        cells = F.pad(cells, [MARGIN // NOISE_CELL] * 4, "replicate")
+        across, down = cells[:, :1] * (columns / 2), cells[:, 1:] * (rows / 2)
+        # Stretching and resampling wear the noise out, so fresh noise is mixed in as they do.
+        strain = sum(slope.abs() for part in (across, down) for slope in gradients(part))
+        travel = (across * across + down * down).sqrt().clamp(max=0.5)
+        wear = local_mean(STRAIN_WEAR * strain + TRAVEL_WEAR * travel, 3).clamp(0, 1)
+        age = age * (1 - cut) * (age < DRAWS).float() + 1
+        noise = (1 - wear).sqrt() * _shifted(noise, across, down) + wear.sqrt() * self._fresh(age)
+
+        share = settle.maximum(cut)
+        noise = (1 - share) * noise + share * self.first
+        # A mix of two noises is weaker than either.
+        mixing = (share * (1 - share) > 0).float()
+        return noise * (1 + mixing * (_rms(self.first) / _rms(noise) - 1)), age

@@ -1,0 +1,60 @@
+"""Optical flow and cut detection by OpenCV's DIS, which stands in for `flow` on a CPU."""
+
+import cv2
+import numpy as np
+
+from engines.arrays import pixel_positions, sample
+from engines.layout import BEST, Layout
+from engines.temporal import motion
+
+
+def _error(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    window = motion.ERROR_WINDOW, motion.ERROR_WINDOW
+    return cv2.boxFilter(cv2.absdiff(guess, truth), cv2.CV_32F, window) + motion.ERROR_FLOOR
+
+
+def _variance(picture: np.ndarray) -> float:
+    return cv2.meanStdDev(picture)[1].item() ** 2
+
+
+class DisEstimator:
+    """Dense inverse search (Kroeger and others, 2016), on [H, W] bytes at the flow's size."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        # Finer but sparser patches than the preset: a much steadier picture for little more time.
+        self._solver.setFinestScale(0)
+        self._solver.setPatchStride(4 if layout.quality == BEST else 6)
+        self._solver.setVariationalRefinementIterations(3 if layout.quality == BEST else 0)
+        self._positions = pixel_positions(*layout.flow_size)
+
+    def __call__(self, previous: np.ndarray, current: np.ndarray) -> np.ndarray | None:
+        """The backward flow, [H, W, 2] in pixels; or None at a cut."""
+        flow = self._solver.calc(current, previous, None)  # type: ignore[call-overload]
+        warped = self.warp(previous, flow)
+        residual = cv2.subtract(warped, current, dtype=cv2.CV_16S)
+        if motion.is_cut(*map(_variance, (warped, current, residual))):
+            return None
+        blur_error = _error(cv2.blur(current, (motion.BLUR_WINDOW,) * 2), current)
+        camera, camera_error = self._camera_flow(previous, current, flow, blur_error)
+        belief = motion.confidence(_error(warped, current), np.minimum(camera_error, blur_error))
+        return camera + (flow - camera) * cv2.merge([belief, belief])
+
+    def warp(self, picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        """The previous frame, moved to this one."""
+        return sample(picture, self._positions + flow)
+
+    def _camera_flow(
+        self, previous: np.ndarray, current: np.ndarray, flow: np.ndarray, blur_error: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The flow of the picture as a whole, which bare walls share, and its error."""
+        still = np.zeros_like(flow), _error(previous, current)
+        points, moves = (x[4::12, 4::12].copy().reshape(-1, 2) for x in (self._positions, flow))
+        affine, _ = cv2.estimateAffine2D(points, points + moves, method=cv2.LMEDS)
+        if affine is None:
+            return still
+        camera = cv2.transform(self._positions, affine - np.eye(2, 3))
+        error = _error(self.warp(previous, camera), current)
+        better = np.mean(error < motion.BELIEVED_ERROR * np.minimum(still[1], blur_error))
+        worse = np.mean(still[1] < motion.BELIEVED_ERROR * error)
+        return (camera, error) if motion.camera_moves(better, worse) else still

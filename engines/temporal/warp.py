@@ -1,0 +1,41 @@
+"""Warping by a backward flow, and the occlusion mask that says where the result is valid."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engines.resample import local_mean, size_of
+
+# The history is valid where the source under it has changed by less than the first of these, and
+# occluded beyond the second. In 8-bit levels.
+VALID_CHANGE, OCCLUDED_CHANGE = 2.0, 10.0
+
+
+def centres(picture: Tensor) -> tuple[Tensor, Tensor]:
+    """The x [W] and y [H, 1] of the pixels' centres, where the picture spans -1 to 1."""
+    down, across = (
+        (torch.arange(side, device=picture.device).float() + 0.5) * (2 / side) - 1
+        for side in size_of(picture)
+    )
+    return across, down[:, None]
+
+
+def sample(picture: Tensor, x: Tensor, y: Tensor, mode: str = "bilinear") -> Tensor:
+    """[N, C, H, W] at the places `x` and `y`, each [N, H', W']. Its border repeats outwards."""
+    return F.grid_sample(picture, torch.stack([x, y], 3), mode, "border", align_corners=False)
+
+
+def warp(picture: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
+    """The previous frame's [N, C, H, W], moved to this frame by a flow of [N, 2, H, W]."""
+    x, y = centres(flow)
+    return sample(picture, x + flow[:, 0], y + flow[:, 1], mode)
+
+
+def occlusion_mask(luma: Tensor, warped_luma: Tensor) -> Tensor:
+    """Where the warped previous frame still shows the same thing as this one.
+
+    Both inputs are [N, 1, H, W] in 8-bit levels. Returns [N, 1, H/2, W/2]: 1 where the history is
+    valid, and 0 where it is not.
+    """
+    change = local_mean((warped_luma - luma).abs(), 3, cell=2)
+    return ((OCCLUDED_CHANGE - change) / (OCCLUDED_CHANGE - VALID_CHANGE)).clamp(0, 1)

@@ -1,0 +1,93 @@
+"""The step as a whole: its state, what a generator may read, and its exported file."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from media import call_streamer, scene
+
+from engines.compile.check import check_stream, psnr_db
+from engines.compile.probe import frames_to_inputs, pan
+from engines.layout import Layout
+from engines.networks.generator import Generator
+from engines.runtimes.openvino_cpu import OpenVinoRuntime, openvino_core
+from engines.runtimes.reference import TorchRuntime
+from engines.step.spec import MaskSource, StepSpec
+from engines.styles.catalogue import find_style
+from streamer.session import start_rgb_session
+from streamer.settings import make_settings
+
+LAYOUT = Layout(320, 180, "rgb", brush=2)
+
+
+def stream_of(runtime, spec):
+    return runtime.load(runtime.build(spec, "fp32"), spec, "fp32")()
+
+
+@pytest.mark.parametrize("engine", ["openvino", "torch"])
+def test_a_restored_session_goes_on_exactly(engine):
+    options = {"engine": engine, "brush": 2, "background_style": "monet"}
+    one, other = (start_rgb_session(make_settings("udnie", options), 320, 180) for _ in range(2))
+    frames = [np.pad(scene(n, 320, 150), [(15, 15), (0, 0), (0, 0)]) for n in range(7)]
+    for frame in frames[:3]:
+        one.stylize(one.analyse([frame]))
+    other.restore(one.snapshot())
+    for frame in frames[3:]:
+        assert np.array_equal(*(x.stylize(x.analyse([frame])) for x in (one, other)))
+
+
+@pytest.mark.parametrize("mask", MaskSource)
+def test_each_kind_of_mask_is_exported_faithfully(style, mask):
+    spec = StepSpec(
+        (style,), Layout(321, 181, "yuv420", brush=2, quality="best", assisted=True), mask
+    )
+    assert check_stream(stream_of(OpenVinoRuntime(), spec), spec) > 60
+
+
+class Echo(Generator):
+    """It shows the warped previous frame where that is valid, and keeps a count of frames."""
+
+    def state_shapes(self, size):
+        return {"count": (1,)}
+
+    def recur(self, rgb, noise, style, past):
+        previous, valid = past.previous().split([3, 1], 1)
+        return previous + (1 - valid) * (1 - rgb), {"count": past.state["count"] + 1}
+
+
+@pytest.mark.parametrize("runtime", [TorchRuntime, OpenVinoRuntime])
+def test_a_generator_reads_the_warped_frame_and_keeps_state_of_its_own(monkeypatch, style, runtime):
+    monkeypatch.setattr("engines.step.step.load_network", lambda _: Echo())
+    spec = StepSpec((style,), replace(LAYOUT, assisted=True))
+    stream, frames = stream_of(runtime(), spec), [scene(), scene(4)]
+    first, second = frames_to_inputs(spec, frames, keyframes=True)
+    stream(first)
+    marked = stream.snapshot()
+    marked["history"][:, 0, 60:120, 100:200] = 30
+    stream.restore(marked)
+    stream(second | {"history_weight": np.float32([1e-6])})  # so that the blend adds nothing
+    state = stream.snapshot()
+    assert state["count"] == [2]
+    # The mark has moved left by four pixels.
+    assert np.median(state["history"][0, 0, 65:115, 96:99]) < 45
+    assert np.median(state["history"][0, 0, 65:115, 197:200]) > 60
+
+
+def test_the_exported_file_needs_only_frames_and_controls_and_takes_any_size(tmp_path):
+    file = tmp_path / "step.onnx"
+    options = "--engine=openvino", "--precision=fp32", "--brush=2", "--size=320x180"
+    call_streamer("compile", "udnie", *options, "--onnx", file)
+    model = openvino_core().compile_model(file, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    for width, height in (320, 180), (643, 361):
+        spec = StepSpec((find_style("udnie"),), Layout(width, height, "yuv420", brush=2))
+        frames, reference = (
+            list(frames_to_inputs(spec, pan(spec.layout, 3))),
+            stream_of(TorchRuntime(), spec),
+        )
+        assert "flow" not in frames[0]
+        ports = (port for port in model.inputs if port.any_name not in frames[0])
+        state = {port.any_name: np.zeros(port.shape, np.float32) for port in ports}
+        for inputs in frames:
+            outputs = model(inputs | state)
+            state = {name: outputs[f"new_{name}"] for name in state}
+            assert psnr_db([outputs[f"new_{name}"] for name in "yuv"], reference(inputs)) > 45
