@@ -10,7 +10,7 @@ from calibration.data.reading import read_collection, read_paintings, read_photo
 from calibration.hardware import training_device
 from calibration.methods.method import Materials
 from calibration.recipe import read_recipe
-from calibration.training.pack import pack, pack_dino
+from calibration.training.pack import pack
 from calibration.training.run import train
 from calibration.training.trainer import Trainer
 from engines.errors import StreamerError, UsageError
@@ -21,9 +21,14 @@ def _run(arguments: argparse.Namespace) -> None:
     deadline = time.monotonic() + arguments.minutes * 60
     recipe, stem = read_recipe(arguments.recipe), arguments.recipe.stem
     if arguments.action == "pack":
-        pack(recipe, arguments.paintings, arguments.photos, arguments.vgg, arguments.out)
-        if recipe.needs_dino:
-            pack_dino(arguments.dino, arguments.out)
+        pack(
+            recipe,
+            arguments.paintings,
+            arguments.photos,
+            arguments.vgg,
+            arguments.dino,
+            arguments.out,
+        )
         return
     materials = Materials(
         recipe,
@@ -55,6 +60,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
+    """Run the command line, and return the exit status."""
     parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
     parser.add_argument("action", choices=["train", "pack"])
     parser.add_argument("recipe", type=Path)

@@ -6,6 +6,7 @@ import torch
 
 
 def training_device() -> torch.device:
+    """The GPU if there is one, or else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -19,6 +20,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
+    """Autocast to bf16, where the device is fast at it."""
     return torch.autocast(device.type, torch.bfloat16, fast_dtype(device) == torch.bfloat16)
 
 

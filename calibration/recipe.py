@@ -15,15 +15,17 @@ ALIKE: dict[type, Any] = {float: (int, float), tuple: (list, tuple), type(None):
 
 @dataclass(frozen=True)
 class StyleRecipe:
+    """One `[styles.NAME]` table: a style image, how it is prepared, and the losses' weights."""
+
     name: str
-    painting: str = ""  # a file in the folder of paintings
+    painting: str = ""  # a file in the folder of style images
     credit: str = ""
     region: tuple[float, float, float, float] = (0, 0, 1, 1)  # left, top, right, bottom
     short_side: int = 480  # the region's, in working pixels; larger gives bolder strokes
     tilt: float = 20.0  # degrees by which strokes may turn; hard-edged styles want none
     facets: float = 0.0  # how deeply the scene is broken into flat shards, as in cubism
     billows: float = 0.0  # likewise, into rounded masses such as waves or mist
-    skin: tuple[int, int, int] | None = None  # a colour of the painting that suits faces
+    skin: tuple[int, int, int] | None = None  # a colour of the style image that suits faces
     saturation: float = 1.0
     contrast: float = 1.0
     brightness: float = 1.0
@@ -33,6 +35,8 @@ class StyleRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of a whole run."""
+
     styles: tuple[StyleRecipe, ...]  # these share one network
     method: str = "cin"
     steps: int = 15000
@@ -48,7 +52,7 @@ class Recipe:
     members: int = 4  # of a council
     vgg19: bool = False  # instead of VGG16
     portraits: tuple[str, ...] = ()  # photographs of faces, named without their extensions
-    collection: tuple[str, ...] = ()  # patterns of paintings, for methods that learn from many
+    collection: tuple[str, ...] = ()  # patterns of style images, for methods that learn from many
     held_out: tuple[str, ...] = ()  # patterns of those to leave out
     network: dict[str, Any] = field(default_factory=dict)
     critic: dict[str, Any] = field(default_factory=dict)
@@ -69,6 +73,7 @@ class Recipe:
 
 
 def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`table` with the `changes`, where tables within them are merged too."""
     both = {
         key: merged(table[key], value)
         for key, value in changes.items()
@@ -97,6 +102,7 @@ def make_recipe(table: Mapping[str, Any], styles: Mapping[str, Mapping[str, Any]
 
 
 def read_recipe(path: Path) -> Recipe:
+    """Read and check a recipe file."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if isinstance(listed := table.get("portraits"), str):  # a file, with a name on each line

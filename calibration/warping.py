@@ -14,7 +14,7 @@ ROUND_TRIP_PIXELS, SAME_LEVELS = 1.0, 15
 def follow(
     previous: np.ndarray, current: np.ndarray
 ) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
-    """What moves any picture as the first moves to the second, and where that can be trusted."""
+    """What warps a picture along the flow between two RGB frames, and its [H, W] occlusion mask."""
     before, now = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (previous, current))
     back = forth = np.zeros((*now.shape, 2), np.float32)
     if min(now.shape) >= LEAST_SIDE:

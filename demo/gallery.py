@@ -1,4 +1,4 @@
-"""Makes the gallery, the README's picture and the studio's thumbnails: python demo/gallery.py"""
+"""Makes the gallery, the README's pictures and the studio's thumbnails: python demo/gallery.py"""
 
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from streamer.media.reading.samples import DEMO_CLIP
 DOCS = Path(__file__).parents[1] / "docs"
 HEIGHT = 360
 FACE = 80, 20, 370, 310  # in the portrait
+MOVING_STYLES, MOVING_FRAMES = ("starry-night", "the-scream", "mosaic"), (20, 60)
 BLEND = "starry-night:0.7,udnie:0.3"
 INTRODUCTION = """# Gallery
 
@@ -45,9 +46,24 @@ def section(title: str, text: str, name: str, picture: np.ndarray) -> str:
     return f"## {title}\n\n{text}\n\n![{name}](gallery/{name}.jpg)\n"
 
 
+def write_moving_picture() -> None:
+    """The bundled clip beside three styles of it, as an animation for the README."""
+    stylizers = [Stylizer(name) for name in MOVING_STYLES]
+    tiles = []
+    with av.open(DEMO_CLIP) as clip:
+        rate = clip.streams.video[0].average_rate
+        for frame in islice(clip.decode(video=0), *MOVING_FRAMES):
+            rgb = frame.to_ndarray(format="rgb24")
+            four = [Image.fromarray(x) for x in (rgb, *(stylize(rgb) for stylize in stylizers))]
+            tiles.append(Image.fromarray(np.vstack([row(four[:2], 234), row(four[2:], 234)])))
+    options = {"append_images": tiles[1:], "duration": round(1000 / rate), "loop": 0, "quality": 55}
+    tiles[0].save(DOCS / "moving.webp", save_all=True, **options)
+
+
 def main() -> None:
     for folder in DOCS / "gallery", THUMBNAIL_FOLDER:
         folder.mkdir(exist_ok=True)
+    write_moving_picture()
     portrait, _, frame = sources = read_sources()
     page, faces = (
         [INTRODUCTION, section("Sources", "Before painting.", "sources", row(sources))],

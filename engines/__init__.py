@@ -1,1 +1,1 @@
-"""What runs for each frame: networks, style files, the frame graph and its engines."""
+"""What runs for each frame: networks, style files, the step and its engines."""

@@ -1,6 +1,6 @@
 """The generators' names in style files, and what is known of each without importing torch."""
 
-# By name, so that painting with one imports none of the others.
+# By name, so that using one imports none of the others.
 ARCHITECTURES = {
     "painter": "painter:Painter",
     "any-painter": "any_painter:AnyPainter",
@@ -31,7 +31,7 @@ ARCHITECTURES = {
 }
 # They decompose a matrix for each frame, which neither ONNX nor a CUDA graph can hold.
 TORCH_ONLY = ("wct", "avatar-net")
-# These read a painting through ONNX, so that a warm start needs no torch.
+# These read a style image through ONNX, so that a warm start needs no torch.
 COMPILED_ENCODERS = ("any-painter", "microast", "vgg-adain")
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class YuvCoding:
+    """A colour matrix and a range, limited (16 to 235) or full."""
+
     red_weight: float = 0.2126  # in luma; the defaults are BT.709's
     blue_weight: float = 0.0722
     full_range: bool = False

@@ -12,11 +12,13 @@ MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError
 
 
 def check_format_version(path: Path, metadata: dict[str, str], newest_known: int) -> None:
+    """Refuse a file whose format is newer than this release knows."""
     if int(metadata["format_version"]) > newest_known:
         raise UsageError(f"{path} was made by a newer style-streamer: upgrade to use it")
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write through a draft, so that `path` never holds part of the content."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".streamer-") as folder:
         draft = Path(folder, "draft")
         draft.write_bytes(content)

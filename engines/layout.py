@@ -19,11 +19,13 @@ Size = tuple[int, int]  # rows, columns
 
 
 def check_size(width: int, height: int) -> None:
+    """Refuse a frame with a side of 0, or of over MAX_SIDE pixels."""
     if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
         raise StreamerError(f"cannot paint {width}x{height}: sides must be 1 to {MAX_SIDE} pixels")
 
 
 def nearest_brush(brush: float) -> float:
+    """The nearest of the few brush sizes for which engines are built."""
     if not FINEST_BRUSH <= brush <= BOLDEST_BRUSH:
         raise UsageError(f"brush must be from {FINEST_BRUSH} to {BOLDEST_BRUSH:g}, not {brush}")
     return 2 ** (round(math.log2(brush) * BRUSHES_PER_OCTAVE) / BRUSHES_PER_OCTAVE)

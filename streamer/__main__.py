@@ -25,6 +25,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    """Run the command, and exit with its status."""
     status = 1
 
     @atexit.register  # first, so that it runs after the libraries' own handlers

@@ -11,6 +11,7 @@ from engines.errors import StreamerError
 
 @contextmanager
 def explained(action: str, *, names_file: bool = False) -> Iterator[None]:
+    """Raise a file's or FFmpeg's error again as one line: the `action`, and then the cause."""
     try:
         yield
     except (OSError, av.FFmpegError) as error:

@@ -8,6 +8,8 @@ from engines.runtimes import Engine
 
 @dataclass(frozen=True)
 class Report:
+    """The result of `streamer.stylize`. `frames` includes those of an earlier, stopped run."""
+
     output: Path
     frames: int
     seconds: float  # the whole call, with loading or compiling the engine
@@ -15,7 +17,7 @@ class Report:
     precision: str
     quality: str
     damaged_frames: int = 0  # in the source
-    resumed_frames: int = 0  # of `frames`, those that an earlier run painted
+    resumed_frames: int = 0  # of `frames`, those that an earlier run stylized
     files: int = 1  # that were written
     failures: tuple[str, ...] = ()  # of a folder's files
 
@@ -25,6 +27,7 @@ class Report:
 
 
 def report_of(output: Path, frames: int, engine: Engine) -> Report:
+    """A report of one file. The caller fills in the time."""
     return Report(output, frames, 0, engine.name, engine.precision, engine.layout.quality)
 
 

@@ -11,6 +11,8 @@ _NAMED = {"4k": "2160p", "8k": "4320p"}
 
 @dataclass(frozen=True)
 class FrameSize:
+    """A box to fit in; or, for a name like 720p, only the length of the short side."""
+
     width: int
     height: int
     short_side_only: bool = False  # as in "720p", where the width is only that of 16:9
@@ -28,6 +30,7 @@ def _even(side: float) -> int:
 
 
 def parse_size(text: str) -> FrameSize:
+    """Read such a size, or refuse it with examples."""
     plain = "".join(text.lower().split())
     size = FrameSize(0, 0)
     if match := re.fullmatch(r"(\d{1,5})p", _NAMED.get(plain, plain)):

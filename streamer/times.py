@@ -30,12 +30,14 @@ def parse_time(given: str | float, name: str) -> float:
 
 
 def parse_duration(given: str | float) -> float:
+    """In seconds, and above 0."""
     if seconds := parse_time(given, "duration"):
         return seconds
     raise UsageError("duration must be above 0")
 
 
 def parse_rate(given: str | float) -> Fraction:
+    """Frames a second. NTSC's rounded rates, such as 29.97, become the exact ones."""
     try:
         rate = Fraction(_NTSC.get(text := str(given), text))
     except (ValueError, ZeroDivisionError):

@@ -17,10 +17,12 @@ NOISE_SHEET_CELLS = 640
 
 
 def window(batch: Tensor, top: int, left: int, side: int) -> Tensor:
+    """The same square of each [N, C, H, W] picture."""
     return batch[..., top : top + side, left : left + side]
 
 
 def random_window(batch: Tensor, side: int, random: np.random.Generator) -> Tensor:
+    """A square at a random place, the same for each [N, C, H, W] picture."""
     top, left = random.integers(batch.shape[2] - side + 1, size=2)
     return window(batch, top, left, side)
 
@@ -31,6 +33,7 @@ def uniform(low: float, high: float, batch: Tensor, channels: int = 1) -> Tensor
 
 
 def sometimes(chance: float, changed: Tensor, batch: Tensor) -> Tensor:
+    """For each picture, with this probability, the changed one instead."""
     return torch.where(uniform(0, 1, batch) < chance, changed, batch)
 
 
@@ -62,7 +65,7 @@ def turned_crops(
 
 
 def painting_crops(painting: Tensor, count: int, side: int, max_tilt: float) -> Tensor:
-    """Tilted crops of one painting, so that strokes can turn to follow a subject.
+    """Tilted crops of one style image, so that strokes can turn to follow a subject.
 
     They may reach over its edge. Otherwise its sky is only ever seen at the top of a crop, and the
     generator learns to put a band of sky there.

@@ -24,6 +24,8 @@ TILE, MOST_LABELS = 320, 250
 
 @dataclass(frozen=True)
 class Labelled:
+    """Photographs, their label maps under the same names, and each label's name."""
+
     photos: Pictures
     maps: Pictures  # of places in `names`
     names: list[str]
@@ -58,6 +60,7 @@ def _read_map(path: Path, photo: np.ndarray) -> np.ndarray:
 
 
 def read_labelled(folder: Path) -> Labelled:
+    """Read and check such a folder."""
     images, labels, listing = (folder / name for name in ("images", "labels", "labels.txt"))
     if not (images.is_dir() and labels.is_dir() and listing.is_file()):
         raise UsageError(f"{folder} must hold images/, labels/ and labels.txt")

@@ -1,4 +1,4 @@
-"""The photographs and paintings that training reads."""
+"""The photographs and style images that training reads."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -50,11 +50,13 @@ def read_pictures(
 
 
 def read_photos(folder: Path) -> Pictures:
+    """A folder's photographs at the training size, by their paths within it."""
     photos = read_pictures(pictures_in(folder), PHOTO_SHORT_SIDE, f"the photographs in {folder}")
     return {path.relative_to(folder).as_posix(): photo for path, photo in photos.items()}
 
 
 def read_collection(folder: Path, recipe: Recipe) -> Pictures:
+    """The style images that the recipe's patterns choose, without those held out."""
     if not recipe.collection:
         return {}
     chosen, left_out = (
@@ -68,7 +70,7 @@ def read_collection(folder: Path, recipe: Recipe) -> Pictures:
 
 
 def prepared(picture: Image.Image, style: StyleRecipe) -> np.ndarray:
-    """A painting as its recipe wants it imitated, at the generator's scale."""
+    """A style image as its recipe wants it imitated, at the generator's scale."""
     left, top, right, bottom = np.multiply(style.region, picture.size * 2).tolist()
     picture = with_short_side(picture.crop((left, top, right, bottom)), style.short_side)
     picture = picture.filter(ImageFilter.GaussianBlur(style.soften))
@@ -78,6 +80,7 @@ def prepared(picture: Image.Image, style: StyleRecipe) -> np.ndarray:
 
 
 def read_paintings(folder: Path, recipe: Recipe) -> Pictures:
+    """Each style's image, prepared as the recipe says, by the style's name."""
     with_one = [style for style in recipe.styles if style.painting]
     return {
         style.name: prepared(read_style_image(folder / style.painting), style) for style in with_one

@@ -12,6 +12,7 @@ DETAIL_CONTRAST = 0.035  # the local deviation of luma that counts as half detai
 
 
 def opponents(rgb: Tensor) -> Tensor:
+    """From [N, 3, H, W] RGB to luma, blue difference and red difference."""
     return torch.einsum("oc,nchw->nohw", constant(_OPPONENTS, rgb.device), rgb).contiguous()
 
 
@@ -20,6 +21,7 @@ def _around(mask: Tensor, side: int) -> Tensor:
 
 
 def find_detail(photos: Tensor) -> Tensor:
+    """[N, 1, H/2, W/2]: near 1 where luma has local contrast, and 0 where it is flat."""
     luma = opponents(F.avg_pool2d(photos, 2))[:, :1]
     variance = (_around(luma * luma, 5) - _around(luma, 5).square()).relu()
     return variance / (variance + DETAIL_CONTRAST**2)
@@ -33,7 +35,7 @@ def find_skin(photos: Tensor) -> Tensor:
     too_blue, too_red = blue - blue.clamp(-0.14, 0), red - red.clamp(0.04, 0.21)
     hue = torch.exp(-(too_blue.square() + too_red.square()) / 0.025**2)
     # Closing takes in the highlights, which have no colour.
-    closed = -F.max_pool2d(-F.max_pool2d(F.avg_pool2d(hue, 2), 5, 1, 2), 5, 1, 2)
+    closed = -F.max_pool2d(-F.max_pool2d(F.avg_pool2d(hue, 2), 9, 1, 4), 9, 1, 4)
     return F.interpolate(closed, hue.shape[2:], mode="bilinear")
 
 

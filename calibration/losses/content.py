@@ -1,4 +1,4 @@
-"""Losses that hold a painted picture to its source, so that the scene can still be read."""
+"""Content losses: they hold a stylized picture to its source, so that the scene still reads."""
 
 from collections.abc import Sequence
 
@@ -103,4 +103,5 @@ def tone_correlation(painted: Tensor, source: Tensor) -> Tensor:
 
 
 def tone_shortfall(painted: Tensor, source: Tensor, least: float) -> Tensor:
+    """How far the correlation of luma with the source's falls below `least`."""
     return (least - tone_correlation(painted, source)[:, 0]).relu().mean()

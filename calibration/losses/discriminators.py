@@ -45,7 +45,7 @@ class Discriminator(nn.Module):
 class StrokeDiscriminator(Discriminator):
     """Small and cheap. It teaches the feel of real brush marks.
 
-    Given `described` numbers about each picture's painting, it can judge many paintings.
+    Given `described` numbers about each picture's style image, it can judge many style images.
     """
 
     def __init__(self, described: int = 0) -> None:
@@ -72,7 +72,7 @@ class MarkovianDiscriminator(Discriminator):
     """Judges square patches of VGG features, as in Li and Wand's MGAN and MDAN."""
 
     def __init__(self, sample: Tensor, patch: int) -> None:
-        """`sample` is features of the painting."""
+        """`sample` is features of the style image."""
         super().__init__()
         self._gain = 2 / (float(sample.float().square().mean().sqrt()) + 1e-6)
         self.layers = nn.Sequential(
@@ -90,6 +90,8 @@ class MarkovianDiscriminator(Discriminator):
 
 
 class LeastSquares(Discriminator):
+    """A discriminator with the least-squares GAN loss."""
+
     def _errors(self, scores: Tensor, real: bool) -> Tensor:
         return (scores - float(real)).square()
 

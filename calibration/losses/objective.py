@@ -1,11 +1,13 @@
-"""What the real-time painter is asked for: a likeness, a legible scene, and steady paint."""
+"""What the real-time painter is asked for: style, content and temporal losses."""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from calibration.data.crops import window
-from calibration.data.regions import find_detail, find_skin, shaded
+from calibration.data.regions import find_detail, shaded
 from calibration.data.scenes import Batch
 from calibration.losses.content import (
     blotch_loss,
@@ -23,7 +25,9 @@ from engines.layout import MARGIN
 from engines.temporal.noise import BILLOW_CHANNEL, FACET_CHANNEL
 
 Losses = dict[str, Tensor]
-Lesson = tuple[Losses, Tensor]  # the generator's unweighted losses, and the critics' own loss
+Lesson = tuple[
+    Losses, Tensor
+]  # the generator's unweighted losses, and the discriminators' own loss
 Features = dict[str, Tensor]
 
 JITTER = 8
@@ -46,7 +50,15 @@ WEIGHTS = {
 }
 
 
+class LossNetworks(NamedTuple):
+    """The frozen networks that the losses measure with. Without DINOv2 there is no subject loss."""
+
+    vgg: Vgg
+    dino: Dino | None
+
+
 def judged_side(recipe: Recipe) -> int:
+    """The side, in pixels, of the part of a crop that the losses see."""
     return recipe.crop - 2 * MARGIN - JITTER
 
 
@@ -60,14 +72,13 @@ def judged_corner(random: np.random.Generator) -> tuple[int, int]:
 
 
 class PainterObjective(nn.Module):
-    """A subclass adds the likeness."""
+    """A subclass adds the style losses."""
 
-    def __init__(self, recipe: Recipe, style: StyleRecipe, vgg: Vgg, dino: Dino | None) -> None:
-        """Without `dino`, there is no subject loss."""
+    def __init__(self, recipe: Recipe, style: StyleRecipe, networks: LossNetworks) -> None:
         super().__init__()
         self._recipe, self._style, self._side = recipe, style, judged_side(recipe)
-        self._vgg = vgg.forward  # not a submodule: it is shared, and not for checkpoints
-        self._dino = dino
+        self._vgg = networks.vgg.forward  # not a submodule: it is shared, and not for checkpoints
+        self._dino = networks.dino
 
     def _far_features(self, pictures: Tensor, last: str = LAST_FAR_LAYER) -> Features:
         """Half size gives the shapes at a quarter of the cost."""
@@ -103,14 +114,14 @@ class PainterObjective(nn.Module):
         taught: Tensor | None = None,
         whole: Tensor | None = None,
     ) -> Lesson:
-        """`paintings` is the one painting, or a crop of another for each group of the batch.
+        """`paintings` is the one style image, or a crop of another for each group of the batch.
 
         `taught` is the batch as a teacher paints it, which is then followed instead of the source.
         `whole` is the batch painted, if the caller has done that already.
         """
         photos, noise = batch.photos, batch.noise
         whole, detail = paint(photos, noise) if whole is None else whole, find_detail(photos)
-        skin = find_skin(photos) * F.avg_pool2d(batch.people, 2)
+        skin = F.avg_pool2d(batch.skin, 2)
         facets, billows = noise[:, FACET_CHANNEL, None], noise[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
         spared = detail.square().maximum(2 * skin)

@@ -11,11 +11,13 @@ from engines.networks.published.transforms import gram
 
 
 def feature_loss(features: Tensor, wanted: Tensor) -> Tensor:
+    """The mean squared error, as a share of the wanted features' mean square."""
     wanted = wanted.detach().float()
     return (features.float() - wanted).square().mean() / (wanted.square().mean() + 1e-8)
 
 
 def mean_of(losses: Iterable[Tensor]) -> Tensor:
+    """The mean of several scalar losses."""
     return torch.stack(list(losses)).mean()
 
 
@@ -41,6 +43,7 @@ def range_loss(pictures: Tensor) -> Tensor:
 
 
 def sampled(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """A draw from this Gaussian, by the reparameterisation trick."""
     return mean + torch.randn_like(mean) * (log_variance / 2).exp()
 
 

@@ -1,4 +1,4 @@
-"""Losses against flicker: paint must follow the picture, and not the generator's lattice."""
+"""Temporal losses: strokes must follow the picture, and not the generator's lattice."""
 
 from collections.abc import Callable
 

@@ -1,6 +1,6 @@
-"""Losses that pull pictures towards a painting's features and colours.
+"""Losses that pull pictures towards a style image's features and colours.
 
-A batch is cut into `groups` of neighbours, and each group as a whole must be like its painting.
+A batch is cut into `groups` of neighbours, and each group as a whole must be like its style image.
 """
 
 import torch
@@ -11,7 +11,7 @@ from calibration.data.regions import opponents
 from calibration.hardware import constant
 
 PRESENT_SHARE = 0.65  # of the newest batch, in the texture statistics
-PLAINEST = 0.1  # of the usual statistics, so that a blank painting does not swamp the others
+PLAINEST = 0.1  # of the usual statistics, so that a blank style image does not swamp the others
 
 
 def rows_of(features: Tensor, groups: int = 1) -> Tensor:
@@ -20,6 +20,7 @@ def rows_of(features: Tensor, groups: int = 1) -> Tensor:
 
 
 def sample(rows: Tensor, count: int) -> Tensor:
+    """At most `count` of [N, rows, C], drawn at random."""
     if rows.shape[1] <= count:
         return rows
     return rows.index_select(1, torch.randint(rows.shape[1], [count], device=rows.device))
@@ -42,7 +43,7 @@ def _size(matrices: Tensor) -> Tensor:
 
 
 class TextureLoss(nn.Module):
-    """Two distances from a painting's feature statistics.
+    """Two distances from a style image's feature statistics.
 
     The first is half-whitened, which makes it close to the Wasserstein distance between Gaussians.
     The second is between Gram matrices. It sees only the strongest features, so it makes the marks
@@ -95,7 +96,7 @@ def _nearest(rows: Tensor, candidates: Tensor) -> Tensor:
 
 
 class MotifLoss(nn.Module):
-    """Each feature should be near one of the painting's, and each of the painting's be used."""
+    """Each feature should be near one of the style image's, and each of the style image's be used."""
 
     def __init__(self, features: Tensor) -> None:
         super().__init__()
@@ -119,7 +120,7 @@ class MotifLoss(nn.Module):
 
 
 def palette_loss(painted: Tensor, paintings: Tensor, groups: int = 1) -> Tensor:
-    """Sliced Wasserstein distance from the colours of one painting, or of one for each group."""
+    """Sliced Wasserstein distance from a style image's colours, or from each group's own."""
     directions = F.normalize(torch.randn(16, 3, device=painted.device))
     directions = directions * constant((1, 2, 2), painted.device)
     pools = [

@@ -1,4 +1,4 @@
-"""A likeness measured by VGG's statistics, its nearest features, the palette and a critic."""
+"""Style losses: VGG's statistics, its nearest features, the palette and a discriminator."""
 
 import numpy as np
 import torch
@@ -7,10 +7,8 @@ from torch import Tensor, nn
 from calibration.data.crops import painting_crops, random_window
 from calibration.losses import objective
 from calibration.losses.discriminators import StrokeDiscriminator
-from calibration.losses.objective import Features, Lesson, Losses, PainterObjective
+from calibration.losses.objective import Features, Lesson, Losses, LossNetworks, PainterObjective
 from calibration.losses.texture import MotifLoss, TextureLoss, palette_loss
-from calibration.pretrained.dino import Dino
-from calibration.pretrained.vgg import Vgg
 from calibration.recipe import Recipe, StyleRecipe
 
 WEIGHTS = {"shapes": 1.5, "texture": 0.6, "gram": 0.5, "motif": 4.0, "critic": 0.12}
@@ -23,20 +21,19 @@ DESCRIBING_LAYER = "near relu2_2"
 
 
 class TextureObjective(PainterObjective):
-    """Holds a painting's targets and its critic. With `any_painting`, each step brings its own."""
+    """Holds the style's targets and discriminator. With `any_painting`, each step has its own."""
 
     def __init__(
         self,
         recipe: Recipe,
         style: StyleRecipe,
-        vgg: Vgg,
-        dino: Dino | None,
+        networks: LossNetworks,
         samples: Tensor,
         *,
         any_painting: bool = False,
     ) -> None:
         """`samples` are crops of the size that is judged, so that VGG's border effects match."""
-        super().__init__(recipe, style, vgg, dino)
+        super().__init__(recipe, style, networks)
         self._any_painting = any_painting
         features = self._features(samples, self._far_features(samples), np.random.default_rng(0))
         self.textures = nn.ModuleDict(

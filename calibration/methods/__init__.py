@@ -40,12 +40,14 @@ METHODS = {
 
 
 def method_named(name: str) -> type[Method]:
+    """The method's class, which is imported only now."""
     if name not in METHODS:
         raise UsageError(f"unknown method '{name}': choose {', '.join(METHODS)}")
     return resolve_name(f"{__name__}.{METHODS[name]}")
 
 
 def make_method(materials: Materials) -> Method:
+    """The recipe's method. A weight for a loss that it lacks is refused."""
     kind = method_named(materials.recipe.method)
     for style in materials.recipe.styles:
         if unknown := set(style.weights) - set(kind.weights):

@@ -1,4 +1,4 @@
-"""Adaptive instance normalisation: a painter and an encoder that learn from many paintings."""
+"""Adaptive instance normalisation: a painter and an encoder that learn from many style images."""
 
 import copy
 from typing import cast
@@ -25,11 +25,11 @@ from engines.styles.file import Style
 TILE = 256
 PATTERN_SHARE = 0.14
 CALIBRATED_PAINTINGS = 48
-BOLDNESS = 1.3  # an encoder that is unsure of a painting hedges towards the average style
+BOLDNESS = 1.3  # an encoder that is unsure of a style image hedges towards the average style
 
 
 def _tiles(painting: np.ndarray) -> list[np.ndarray]:
-    """At each scale that the painting has the pixels for."""
+    """At each scale that the style image has the pixels for."""
     sides = sorted({min(side, *painting.shape[:2]) for side in (TILE, 340, 440, 560)})
     return [tile for side in sides for tile in squares(shrunk(painting, side), TILE)]
 
@@ -41,7 +41,7 @@ def _boldness(tile: np.ndarray) -> float:
 
 
 def _restyled(paintings: Tensor) -> Tensor:
-    """Other colours, contrasts and directions, so that a few hundred paintings stand for all."""
+    """Other colours, contrasts and directions, so that a few hundred style images stand for all."""
     grey = paintings.mean(1, keepdim=True)
     chroma, turn = paintings - grey, uniform(0, 2 * torch.pi, paintings)
     sideways = (chroma.roll(1, 1) - chroma.roll(-1, 1)) / 3**0.5
@@ -58,7 +58,7 @@ def _restyled(paintings: Tensor) -> Tensor:
 
 
 class Paintings:
-    """An endless supply of paintings, made from a collection."""
+    """An endless supply of style images, made from a collection."""
 
     def __init__(self, materials: Materials) -> None:
         collection, random = (
@@ -79,12 +79,13 @@ class Paintings:
 
 
 def encoded(student: Student, paintings: Tensor) -> Tensor:
+    """The style vectors of style images [N, 3, H, W], by the student's encoder."""
     with mixed_precision(paintings.device):
         return cast(AnyStyleGenerator, student.network).encode(paintings)
 
 
 class AnyStyleMethod(Method):
-    """Its styles are paintings that the trained network has encoded."""
+    """Its styles are style images that the trained network has encoded."""
 
     learns_collection = True
 
@@ -102,6 +103,8 @@ class AnyStyleMethod(Method):
 
 
 class Adain(AnyStyleMethod):
+    """Each group of a batch has a style image of its own, drawn from the collection."""
+
     family, architecture, weights = "adain", "any-painter", WEIGHTS
     usual_recipe = {"groups": 2}
 
@@ -111,8 +114,7 @@ class Adain(AnyStyleMethod):
         self.objectives["any"] = TextureObjective(
             self.recipe,
             self.recipe.styles[0],
-            materials.vgg,
-            materials.dino,
+            materials.loss_networks,
             samples,
             any_painting=True,
         )

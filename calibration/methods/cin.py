@@ -1,4 +1,4 @@
-"""Conditional instance normalisation: one painter, and a vector for each painting."""
+"""Conditional instance normalisation: one painter, and a vector for each style image."""
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from calibration.recipe import StyleRecipe
 
 
 class Cin(Method):
+    """Each style has its own vector and objective, and all share the network."""
+
     family, weights, shipped_start = "cin", WEIGHTS, True
     usual_recipe = {"weights": {"gram": 1.5, "shapes": 1.9, "motif": 3, "face": 2.5}}
 
@@ -22,9 +24,7 @@ class Cin(Method):
     def _objective(self, style: StyleRecipe) -> PainterObjective:
         painting, side = self._paintings[style.name], judged_side(self.recipe)
         samples = painting_crops(painting, TARGET_CROPS, side, style.tilt)
-        return TextureObjective(
-            self.recipe, style, self.materials.vgg, self.materials.dino, samples
-        )
+        return TextureObjective(self.recipe, style, self.materials.loss_networks, samples)
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         paint, painting = self.student.painter(style.name), self._paintings[style.name]

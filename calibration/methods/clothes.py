@@ -27,6 +27,7 @@ _NOT_CLOTHES |= {"sneakers", "wedges"}
 
 
 def class_of(label: str) -> int:
+    """BACKGROUND, BODY or CLOTHES, by the words in a dataset's name for a label."""
     words = set(label.lower().replace("_", " ").replace("-", " ").split())
     return BACKGROUND if words & _NOBODY else BODY if words & _NOT_CLOTHES else CLOTHES
 
@@ -41,6 +42,8 @@ def _head_and_shoulders(labels: np.ndarray) -> tuple[slice, slice]:
 
 
 class Clothes(Method):
+    """Fine-tunes the segmenter on labelled photographs, for three classes."""
+
     family = architecture = "clothes"
     weights = {"classes": 1.0, "overlap": 1.0}
     usual_recipe = {"batch": 7, "crop": 192, "learning_rate": 4e-3}
@@ -87,5 +90,5 @@ class Clothes(Method):
         )
 
     def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
-        """It runs beside the frame graph, in FP32."""
+        """It runs beside the step, in FP32."""
         return styles

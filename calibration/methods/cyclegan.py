@@ -39,6 +39,8 @@ class ReplayBuffer:
 
 
 class PaperCycleGan(Unpaired):
+    """With the paper's ResNet generators, and its adversarial, cycle and identity losses."""
+
     family, architecture, gpu_recipe = "cyclegan", "resnet", {}
     usual_recipe = Translation.usual_recipe
     small_recipe = SMALL | {"critic": {"width": 24}}
@@ -58,7 +60,7 @@ class PaperCycleGan(Unpaired):
         return Batch(photos, noise_for(photos), torch.zeros_like(photos[:, :1]))
 
     def _judged(self, random: np.random.Generator) -> tuple[int, int, int]:
-        """The top, the left and the side of what the critics see."""
+        """The top, the left and the side of what the discriminators see."""
         return 0, 0, self.recipe.crop
 
     def _more(
@@ -107,7 +109,7 @@ class CycleGan(PaperCycleGan):
         super().__init__(materials)
         samples = self._paintings(2 * TARGET_CROPS, judged_side(self.recipe))
         self._style_loss = TextureObjective(
-            self.recipe, self.recipe.styles[0], materials.vgg, materials.dino, samples
+            self.recipe, self.recipe.styles[0], materials.loss_networks, samples
         )
         self.objectives["likeness"] = self._style_loss
 

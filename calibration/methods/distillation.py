@@ -35,8 +35,7 @@ class Distillation(Method):
         self.objectives["teacher"] = TextureObjective(
             self.recipe,
             self.recipe.styles[0],
-            materials.vgg,
-            materials.dino,
+            materials.loss_networks,
             samples,
             any_painting=True,
         )

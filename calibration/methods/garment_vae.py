@@ -21,6 +21,8 @@ FIRST_REFERENCES, KEPT_REFERENCES, NEW_EACH_STEP, CODES_EACH_STEP = 128, 8192, 4
 
 
 class GarmentVae(AnyStyleMethod):
+    """Trains the code's two small MLPs. The AdaIN network round them is frozen."""
+
     family = architecture = "garment-vae"
     weights = {"style": 1.0, "garment": 1.0, "kl": 0.0015}
     usual_recipe = {"batch": 1, "crop": 128, "learning_rate": 3e-3}

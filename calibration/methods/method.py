@@ -16,7 +16,7 @@ from calibration.data.crops import Tiles, squares
 from calibration.data.reading import PHOTO_SHORT_SIDE
 from calibration.data.scenes import Batch, Scenes
 from calibration.hardware import mixed_precision
-from calibration.losses.objective import Lesson
+from calibration.losses.objective import Lesson, LossNetworks
 from calibration.losses.temporal import Paint
 from calibration.methods.fixed_statistics import with_fixed_statistics
 from calibration.pretrained.dino import Dino, read_dino_weights
@@ -34,6 +34,8 @@ from engines.tensors import to_batch
 
 @dataclass(frozen=True)
 class Materials:
+    """All that a run trains from: the recipe, the pictures, and any starting weights."""
+
     recipe: Recipe
     photos: Mapping[str, np.ndarray]
     device: torch.device
@@ -54,10 +56,9 @@ class Materials:
         return Vgg(read_vgg_weights(self.vgg_file, self.recipe.vgg19), self.device)
 
     @cached_property
-    def dino(self) -> Dino | None:
-        if not self.recipe.needs_dino:
-            return None
-        return Dino(read_dino_weights(self.dino_file), self.device)
+    def loss_networks(self) -> LossNetworks:
+        weights = read_dino_weights(self.dino_file) if self.recipe.needs_dino else None
+        return LossNetworks(self.vgg, Dino(weights, self.device) if weights else None)
 
     @cached_property
     def _photo_tiles(self) -> Tiles:
@@ -117,6 +118,8 @@ class Student(nn.Module):
 
 
 class Method(ABC):
+    """A student, its objectives, and `lesson`, which gives the losses of one step."""
+
     family: ClassVar[str]
     weights: ClassVar[dict[str, float]]  # of each loss, unless a recipe says otherwise
     architecture: ClassVar[str] = "painter"
@@ -126,14 +129,14 @@ class Method(ABC):
     gpu_recipe: ClassVar[dict[str, Any]] = {"batch": 16, "groups": 8, "close_up": 208}
     small_recipe: ClassVar[dict[str, Any]] = {}  # for `--small`
     prefers_vgg19: ClassVar[bool] = False
-    learns_collection: ClassVar[bool] = False  # one network from many paintings
-    several_styles: ClassVar[bool] = True  # otherwise, of one painting
+    learns_collection: ClassVar[bool] = False  # one network from many style images
+    several_styles: ClassVar[bool] = True  # otherwise, of one style image
     shipped_start: ClassVar[bool] = False  # whether it begins as the built-in AdaIN network
 
     def __init__(self, materials: Materials) -> None:
         self.materials, self.recipe = materials, materials.recipe
         self.student = self._first_student()
-        self.objectives = nn.ModuleDict()  # critics, and all else that learns to judge
+        self.objectives = nn.ModuleDict()  # discriminators, and all else that learns to judge
 
     def _new_generator(self) -> tuple[str, Generator]:
         settings = dict(self.recipe.network)

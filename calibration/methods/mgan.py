@@ -6,11 +6,9 @@ from torch import Tensor, nn
 from calibration.data.crops import painting_crops
 from calibration.losses import objective
 from calibration.losses.discriminators import MarkovianDiscriminator
-from calibration.losses.objective import Features, Lesson, PainterObjective
+from calibration.losses.objective import Features, Lesson, LossNetworks, PainterObjective
 from calibration.losses.texture import palette_loss
 from calibration.methods.cin import Cin
-from calibration.pretrained.dino import Dino
-from calibration.pretrained.vgg import Vgg
 from calibration.recipe import Recipe, StyleRecipe
 
 
@@ -21,15 +19,14 @@ class MarkovianObjective(PainterObjective):
         self,
         recipe: Recipe,
         style: StyleRecipe,
-        vgg: Vgg,
-        dino: Dino | None,
+        networks: LossNetworks,
         painting: Tensor,
         layer: str = "relu3_1",
         patch: int = 8,
     ) -> None:
-        super().__init__(recipe, style, vgg, dino)
+        super().__init__(recipe, style, networks)
         self._layer = layer
-        sample = vgg(painting_crops(painting, 8, self._side, style.tilt), layer)[layer]
+        sample = networks.vgg(painting_crops(painting, 8, self._side, style.tilt), layer)[layer]
         self.critics = nn.ModuleDict(
             {view: MarkovianDiscriminator(sample, patch) for view in ("marks", "shapes")}
         )
@@ -54,6 +51,8 @@ class MarkovianObjective(PainterObjective):
 
 
 class Mgan(Cin):
+    """As `Cin`, with a Markovian discriminator as the style loss."""
+
     family, usual_recipe = "mgan", {}
     weights = {"marks": 0.2, "shapes": 0.2} | objective.WEIGHTS
     network_settings = {"width": 96, "versatile": True}
@@ -63,8 +62,7 @@ class Mgan(Cin):
         return MarkovianObjective(
             self.recipe,
             style,
-            self.materials.vgg,
-            self.materials.dino,
+            self.materials.loss_networks,
             painting,
             **self.recipe.critic,
         )

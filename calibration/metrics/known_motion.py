@@ -46,6 +46,8 @@ MOTIONS: dict[str, Callable[[int], tuple[Pose, Pose]]] = {
 
 
 class Scene:
+    """One of the `MOTIONS`: it makes the frames, and measures a stylized copy of them."""
+
     def __init__(self, kind: str, size: tuple[int, int] = SIZE) -> None:
         """`size` is a width and a height, in the shape of `SIZE`."""
         self._motion, self._size, self._zoom = MOTIONS[kind], size, size[0] / SIZE[0]

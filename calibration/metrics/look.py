@@ -6,17 +6,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.losses.texture import rows_of
+from calibration.losses.temporal import LATTICE, LATTICE_TILE
+from calibration.metrics.similarity import STYLE_LAYERS
 from calibration.pretrained.dino import PATCH, Dino
 from calibration.pretrained.vgg import Vgg
+from engines.networks.published.transforms import gram
 from engines.tensors import to_batch
 
 # Short sides, in pixels, at which each figure is taken.
 JUDGED_SIDE, PALETTE_SIDE, TONE_SIDE, SUBJECT_SIDE = 448, 96, 64, 20 * PATCH
 STYLE_SIDES = (192, 256, 384, 512, 704)  # the nearest counts, so that no stroke size is favoured
-GRAM_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
 LONGEST_SHAPE = 4  # a panorama is squeezed to this, which bounds the work
-LATTICE, TILE = 8, 64
 
 
 def _scaled(picture: np.ndarray, short_side: int, multiple: int = 1) -> np.ndarray:
@@ -43,12 +43,16 @@ def tone(result: np.ndarray, source: np.ndarray) -> float:
 def grid(result: np.ndarray) -> float:
     """The power at the frequencies of an 8-pixel lattice, over that beside them. 1 is none.
 
-    The picture's sides must be at least `TILE`.
+    The picture's sides must be at least `LATTICE_TILE`.
     """
-    tiles = torch.tensor(fine_detail(result)).unfold(0, TILE, TILE).unfold(1, TILE, TILE)
+    tiles = (
+        torch.tensor(fine_detail(result))
+        .unfold(0, LATTICE_TILE, LATTICE_TILE)
+        .unfold(1, LATTICE_TILE, LATTICE_TILE)
+    )
     power = torch.fft.fft2(tiles).abs().square().mean((0, 1)) + 1e-6
     beside = torch.stack([power.roll(by, axis) for by in (-2, 2) for axis in (0, 1)]).mean(0)
-    step = TILE // LATTICE
+    step = LATTICE_TILE // LATTICE
     return float(power[::step, ::step].sum() / beside[::step, ::step].sum())
 
 
@@ -75,9 +79,8 @@ class StyleGaps:
 
     def _grams(self, picture: np.ndarray, short_side: int) -> list[Tensor]:
         batch = to_batch([_scaled(picture, short_side)]).to(self._vgg.mean.device) / 255
-        features = self._vgg(batch, GRAM_LAYERS[-1])
-        layers = (rows_of(features[name])[0].float() for name in GRAM_LAYERS)
-        return [rows.T @ rows / len(rows) for rows in layers]
+        features = self._vgg(batch, STYLE_LAYERS[-1])
+        return [gram(features[name].float())[0] for name in STYLE_LAYERS]
 
     def _gram_distances(self, picture: np.ndarray) -> np.ndarray:
         """For each size of the style image, and each layer."""

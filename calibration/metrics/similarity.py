@@ -1,4 +1,4 @@
-"""How a result compares with its source, its painting and its last frame."""
+"""How a result compares with its source, its style image and its last frame."""
 
 import math
 
@@ -50,10 +50,12 @@ class Perception:
 
 
 def content_loss(ours: dict[str, Tensor], source: dict[str, Tensor]) -> float:
+    """The relative error of one VGG layer's features. Both are features by layer."""
     return float(feature_loss(ours[CONTENT_LAYER], source[CONTENT_LAYER]))
 
 
 def style_loss(ours: dict[str, Tensor], painting: dict[str, Tensor]) -> float:
+    """The relative error of several VGG layers' Gram matrices. Both are features by layer."""
     return float(gram_loss(*([x[layer] for layer in STYLE_LAYERS] for x in (ours, painting))))
 
 

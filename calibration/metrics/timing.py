@@ -12,6 +12,8 @@ WARM_UP_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Timing:
+    """The statistics of several runs, in seconds."""
+
     median: float  # in seconds, like the others
     p95: float
     mean: float

@@ -26,6 +26,8 @@ LEAST_PAINTING_SIDE = 32
 
 @dataclass(frozen=True)
 class Source:
+    """A style image, its share of the style loss, and the mask where it applies."""
+
     painting: np.ndarray
     share: float = 1.0
     mask: np.ndarray | None = None  # where in the picture it applies, from 0 to 1
@@ -134,7 +136,7 @@ class Canvas:
             yield value
 
     def _recoloured(self) -> Tensor:
-        """With the paintings' colours, which VGG's gradients are slow to find."""
+        """With the style images' colours, which VGG's gradients are slow to find."""
         total, shares = torch.zeros_like(self._content), torch.full_like(self._content, 1e-6)
         for source in self._sources:
             mask = (

@@ -14,6 +14,8 @@ LEAST_SIDE = 72  # of the coarsest scale
 
 @dataclass(frozen=True)
 class Plan:
+    """The options of `streamer optimize`."""
+
     method: str = "gatys"
     optimiser: str | None = None  # L-BFGS, where the loss holds still
     steps: int = 50  # at full size

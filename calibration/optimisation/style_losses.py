@@ -1,4 +1,4 @@
-"""Ways to say how far one layer's features are from a painting's."""
+"""Ways to say how far one layer's features are from a style image's."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -24,6 +24,8 @@ def _within(rows: Tensor, mask: Tensor | None, size: tuple[int, ...]) -> Tensor:
 
 
 class StyleLoss(ABC):
+    """Made from one layer's features of the style image and the picture, and called on new ones."""
+
     layers: ClassVar[tuple[str, ...]] = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
     weight: ClassVar[float]  # beside a content loss of weight 1
     finish: ClassVar[float] = 1  # times the weight, once coarser scales have laid out the scene
@@ -58,6 +60,8 @@ class Statistic(StyleLoss):
 
 
 class Gram(Statistic):
+    """Gatys's loss: the Gram matrices must match."""
+
     def summary(self, rows: Tensor) -> Tensor:
         return (rows.T @ rows).float() / len(rows)
 
@@ -70,7 +74,7 @@ class LinearMmd(Statistic):
 
 
 class PolynomialMmd(Gram):
-    """The kernel (x·y + c)², with the painting's mean |x|² for c. With c = 0 it is Gram's loss."""
+    """The kernel (x·y + c)², with the style's mean |x|² for c. With c = 0 it is Gram's loss."""
 
     def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self.offset = float(painting.float().square().sum(1).mean())
@@ -82,7 +86,7 @@ class PolynomialMmd(Gram):
 
 
 class GaussianMmd(Statistic):
-    """The kernel exp(-|x - y|²/w), with the painting's mean squared distance for w."""
+    """The kernel exp(-|x - y|²/w), with the style image's mean squared distance for w."""
 
     def __init__(self, painting: Tensor, picture: Tensor) -> None:
         self.width = 2 * float(painting.float().var((2, 3), correction=0).sum()) + 1e-6
@@ -98,13 +102,15 @@ class GaussianMmd(Statistic):
 
 
 class MeanAndDeviation(Statistic):
+    """Each channel's mean and deviation must match."""
+
     def summary(self, rows: Tensor) -> Tensor:
         variance, mean = torch.var_mean(rows.float(), 0, correction=0)
         return torch.cat([mean, (variance + 1e-5).sqrt()])
 
 
 class Mrf(StyleLoss):
-    """Li and Wand's CNNMRF: each 3×3 patch is pulled to the painting's nearest."""
+    """Li and Wand's CNNMRF: each 3×3 patch is pulled to the style image's nearest."""
 
     layers, weight = ("relu3_1", "relu4_1"), 1.8
 

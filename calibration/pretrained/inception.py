@@ -11,6 +11,7 @@ REPOSITORY = "timm/inception_v3.tv_in1k"
 
 
 def pretrained(inception: Inception) -> Inception:
+    """Fill the network with the downloaded weights, folding batch normalisation into them."""
     stored = load_file(download_weights(REPOSITORY))
     for name, layer in inception.named_modules():
         if isinstance(layer, nn.Conv2d):

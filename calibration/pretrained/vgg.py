@@ -29,6 +29,7 @@ def layer_numbers(depths: Sequence[int]) -> list[range]:
 
 @cache
 def has_vgg19() -> bool:
+    """Whether its weights can be had. Finding out downloads them."""
     try:
         return bool(download_weights(REPOSITORIES[VGG19]))
     except StreamerError:

@@ -19,11 +19,14 @@ FORMAT_VERSION = 1
 
 @dataclass
 class Progress:
+    """The steps taken, and the time that they took."""
+
     step: int = 0
     seconds: float = 0.0
 
 
 def save_checkpoint(path: Path, model: nn.Module, progress: Progress) -> None:
+    """Write the model's tensors and the progress, whole or not at all."""
     tensors = {
         name: (tensor.half() if tensor.ndim > 1 and "vectors" not in name else tensor)
         for name, tensor in model.state_dict().items()

@@ -13,6 +13,8 @@ def _as_matrix(weight: Tensor) -> Tensor:
 
 
 class Optimiser:
+    """Steps the generator, the style vectors and the discriminators, each at its own pace."""
+
     def __init__(self, student: nn.Module, vectors: nn.Module, critics: nn.Module) -> None:
         apart = set(vectors.parameters())
         weights = [w for w in student.parameters() if w.requires_grad and w not in apart]

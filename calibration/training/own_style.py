@@ -26,13 +26,13 @@ from engines.tensors import to_batch
 PHOTO_FOLDER = Path(__file__).parents[1] / "data" / "photos"
 # The contrast makes up for what smoothing and enlarging take away.
 FINE_TUNING = {"learning_rate": 6e-4, "short_side": 480, "billows": 0.25, "contrast": 1.15}
-MAX_STYLES = 32  # each has a critic, and a share of the time
+MAX_STYLES = 32  # each has a discriminator, and a share of the time
 AVERAGED_PAINTINGS = 48
 VECTOR_ONLY = {"learning_rate": 3e-3, "frozen": True}
 
 
 def _encoded(paintings: Pictures) -> list[Style]:
-    """The paintings as the built-in AdaIN network sees them, without its encoder."""
+    """The style images as the built-in AdaIN network sees them, without its encoder."""
     base = any_painting_style()
     generator = load_network(base)
     weights = {k: w for k, w in base.network.weights.items() if not k.startswith("encoder.")}
@@ -69,7 +69,7 @@ def own_materials(
     family: Sequence[Style] = (),
     small: bool = False,
 ) -> Materials:
-    """`name` is for a style that is made from many paintings. `family` is styles to add to."""
+    """`name` is for a style that is made from many style images. `family` is styles to add to."""
     kind, device = method_named(settings["method"]), training_device()
     if small:
         settings = merged(kind.small_recipe, settings)

@@ -17,7 +17,9 @@ def _made_way_for(path: Path) -> Path:
     return path
 
 
-def pack(recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, folder: Path) -> None:
+def pack(
+    recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, dino: Path | None, folder: Path
+) -> None:
     """Several recipes can be packed into one folder."""
     for name, photo in read_photos(photos).items():
         copy = _made_way_for(folder / "photos" / name).with_suffix(".webp")
@@ -34,8 +36,6 @@ def pack(recipe: Recipe, paintings: Path, photos: Path, vgg: Path | None, folder
         for name, weight in read_vgg_weights(vgg, stages=TRAINING_STAGES).items()
     }
     save_file(weights, folder / "vgg16.safetensors")
-
-
-def pack_dino(dino: Path | None, folder: Path) -> None:
-    weights = {name: weight.half() for name, weight in read_dino_weights(dino).items()}
-    save_file(weights, folder / "dinov2.safetensors")
+    if recipe.needs_dino:
+        weights = {name: weight.half() for name, weight in read_dino_weights(dino).items()}
+        save_file(weights, folder / "dinov2.safetensors")

@@ -19,7 +19,9 @@ from engines.styles.file import Style
 
 WARM_UP_STEPS = 50
 DECAYING_SHARE = 0.7  # of the run, at its end, over which the learning rate falls
-AVERAGED_STEPS = 200  # the saved weights are a running mean, which evens out the critic's swings
+AVERAGED_STEPS = (
+    200  # the saved weights are a running mean, which evens out the discriminator's swings
+)
 
 
 class DivergedError(StreamerError):
@@ -27,6 +29,8 @@ class DivergedError(StreamerError):
 
 
 class Trainer:
+    """Advances a method's student, and keeps a moving average of its weights."""
+
     def __init__(self, materials: Materials) -> None:
         self.recipe = recipe = materials.recipe
         torch.manual_seed(recipe.seed)

@@ -23,11 +23,14 @@ KINDS = get_args(Kind)
 
 @dataclass(frozen=True)
 class Entry:
+    """What a runtime built, and how it did in its checks."""
+
     built: bytes
     psnr_db: dict[str, float]  # against the reference, for each device that it was checked on
 
 
 def cache_folder() -> Path:
+    """`STREAMER_CACHE`, or else the user's cache folder."""
     if chosen := os.environ.get("STREAMER_CACHE"):
         return Path(chosen)
     from platformdirs import user_cache_path  # late, so that the GPU check runs without it
@@ -75,6 +78,7 @@ def _trim(newest: Path) -> None:
 
 
 def write_entry(path: Path, entry: Entry) -> None:
+    """Store it, and trim the cache to its limit. A cache that cannot be written only warns."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_sealed(path, json.dumps(entry.psnr_db).encode() + b"\n" + entry.built)

@@ -109,7 +109,7 @@ def export_assisted(spec: StepSpec, *, inbetween: bool = False) -> onnx.ModelPro
 
 
 def export_encoder(style: Style) -> onnx.ModelProto:
-    """From a painting of any size to its style vector."""
+    """From a style image of any size to its style vector."""
     network = load_network(style)
     network.forward = network.encode  # type: ignore[method-assign, assignment]
     example = {"painting": np.ones((1, 3, 192, 192), np.float32)}

@@ -16,6 +16,7 @@ def _bytes_needed(layout: Layout) -> int:
 
 
 def what_would_fit(layout: Layout, free_bytes: int) -> str:
+    """Advice for an error message: smaller options, whose estimate fits the free memory."""
     # The layout has just failed, so whatever the estimate says of it, go well below it.
     room = min(free_bytes, 0.6 * _bytes_needed(layout))
     own_side = min(layout.width, layout.height)

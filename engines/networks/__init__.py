@@ -15,6 +15,7 @@ from engines.styles.file import Network, Style
 
 
 def make_generator(architecture: str, settings: dict[str, int]) -> Generator:
+    """A new generator, with random weights."""
     return resolve_name(f"{__name__}.{ARCHITECTURES[architecture]}")(**settings)
 
 
@@ -48,6 +49,7 @@ class _AllocationLimit(TorchFunctionMode):
 
 
 def load_network(style: Style) -> Generator:
+    """The style's generator, ready for inference. A file that does not fit it is refused."""
     stored = style.network
     numbers = sum(weight.size for weight in stored.weights.values())
     try:

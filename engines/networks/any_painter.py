@@ -1,6 +1,6 @@
-"""The real-time generator for any painting, by adaptive instance normalisation (AdaIN).
+"""The real-time generator for any style image, by adaptive instance normalisation (AdaIN).
 
-The mean and deviation of the painting's features set the gains and biases of the painter. Its
+The mean and deviation of the style image's features set the gains and biases of the painter. Its
 colours are whitened first, and put back through its palette, so strokes are learnt apart from them.
 """
 
@@ -21,7 +21,7 @@ PROTOTYPES = 12  # directions among the style vectors, which can start as known 
 class _Encoder(nn.Module):
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        # Without padding, the statistics do not depend on the painting's size.
+        # Without padding, the statistics do not depend on the style image's size.
         self.stages = nn.ModuleList()
         for inputs, width in pairwise(ENCODER_WIDTHS):
             stage = nn.Sequential(nn.Conv2d(inputs, width, 3, 1 if inputs == 3 else 2), nn.ReLU())
@@ -54,6 +54,8 @@ class _Encoder(nn.Module):
 
 
 class AnyPainter(Painter, AnyStyleGenerator):
+    """A `Painter`, with an encoder that makes its style vector from a style image."""
+
     painting_side = 400
 
     def __init__(self, width: int = 96, blocks: int = 4) -> None:
@@ -82,7 +84,7 @@ class AnyPainter(Painter, AnyStyleGenerator):
 
     @torch.no_grad()
     def embolden(self, usual: Tensor, times: float) -> None:
-        """Put every painting so many `times` as far from the `usual` style vector."""
+        """Put every style image so many `times` as far from the `usual` style vector."""
         encoder = self.encoder
         for parameter in (*encoder.changes.parameters(), encoder.prototypes.weight):
             parameter.mul_(times)

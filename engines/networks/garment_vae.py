@@ -27,6 +27,8 @@ def _mlp(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class GarmentVae(AnyPainter):
+    """An `AnyPainter` whose style vectors pass through a short Gaussian code."""
+
     def __init__(self, width: int = 96, blocks: int = 4) -> None:
         super().__init__(width, blocks)
         self.requires_grad_(False)

@@ -82,7 +82,7 @@ class Normaliser:
 
 
 def as_columns(numbers: Tensor) -> Tensor:
-    """Anything of each painting as columns of its style vector. `Normaliser.numbers` undoes it."""
+    """Any numbers of a style, as columns of its vector. `Normaliser.numbers` undoes it."""
     return numbers.float().reshape(len(numbers), 2, -1)
 
 
@@ -104,7 +104,7 @@ class Generator(nn.Module):
     settings: Mapping[str, Any]  # the arguments that make it again
     norm_widths: Sequence[int]
     variance_floor = TORCH_EPSILON
-    painting_side = 0  # the short side at which it reads a painting, if it can
+    painting_side = 0  # the short side at which it reads a style image, if it can
     bounded = False  # whether its colours are always within 0..1
 
     def neutral_style(self) -> Tensor:
@@ -145,7 +145,7 @@ class Generator(nn.Module):
 
 
 class AnyStyleGenerator(Generator):
-    """One that takes its style from any painting."""
+    """One that takes its style from any style image."""
 
     painting_side = 512
 

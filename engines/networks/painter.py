@@ -57,6 +57,8 @@ def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
 
 
 class Painter(Generator):
+    """`width` is the number of channels at 1/8 size, where it has `blocks` residual blocks."""
+
     # Bounds the gain on a blank or black frame, where there is only sensor noise to amplify.
     variance_floor = 1e-3
     bounded = True
@@ -138,7 +140,7 @@ class Painter(Generator):
             rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
             colours = F.pixel_shuffle(self.head(norm.rescale(rising).relu()).float(), 2)
             if self._recolours:
-                # Normalised first, or training wins steadiness by fading the painting's colours.
+                # Normalised first, or training wins steadiness by fading the style image's colours.
                 colours = norm(colours)
                 return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
             return _tinted(colours, *norm.gain_and_bias(colours.dtype))

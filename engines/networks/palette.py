@@ -1,6 +1,6 @@
-"""A painting's palette as 30 numbers, and colouring a picture with them.
+"""A style image's palette as 30 numbers, and colouring a picture with them.
 
-They are the painting's mean colour at eight lightnesses, and two directions in which its colours
+They are the style image's mean colour at eight lightnesses, and two directions in which its colours
 stray from those. All are in logits. A painter then has only to say how light each pixel is, and how
 far it strays, so a palette that it never saw comes out right.
 """
@@ -17,6 +17,7 @@ FAINT_COLOUR = 0.06  # a grey drawing's JPEG noise must not be magnified into co
 
 
 def logits_of(rgb: Tensor) -> Tensor:
+    """The inverse sigmoid of RGB in 0..1, kept finite at black and white."""
     levels = 0.02 + 0.96 * rgb
     return (levels / (1 - levels)).log()
 
@@ -47,6 +48,8 @@ def coloured(planes: Tensor, palette: Tensor) -> Tensor:
 
 
 class PaletteReader(nn.Module):
+    """From a style image's logits, [N, 3, H, W], to its palette, [N, 2, PALETTE_WIDTH]."""
+
     def __init__(self) -> None:
         super().__init__()
         count = SAMPLED_SIDE**2

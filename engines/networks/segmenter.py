@@ -93,6 +93,7 @@ class Segmenter(nn.Module):
 
 
 def load_segmenter() -> Segmenter:
+    """The segmenter with its shipped weights, ready for inference."""
     segmenter = Segmenter()
     segmenter.load_state_dict(load_file(WEIGHTS))
     return segmenter.eval().requires_grad_(False)

@@ -23,6 +23,7 @@ def unit_range(values: np.ndarray) -> np.ndarray:
 
 
 def from_unit_range(values: np.ndarray) -> Image.Image:
+    """An 8-bit picture, from [H, W, C] values that are clipped to 0..1."""
     return Image.fromarray((values.clip(0, 1) * 255 + 0.5).astype(np.uint8))
 
 

@@ -34,6 +34,7 @@ PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 @cache
 def picture_suffixes() -> frozenset[str]:
+    """The extensions of the still formats that can be read, in lower case."""
     with suppress(ImportError):  # a machine that only trains may lack it
         from pillow_heif import register_heif_opener
 
@@ -81,6 +82,7 @@ def open_picture(path: Path | io.BytesIO) -> Image.Image:
 
 
 def is_picture(path: Path) -> bool:
+    """By its content. A damaged picture counts, so that reading it can name the damage."""
     try:
         with open_picture(path) as picture:
             return picture.format != "MPEG"
@@ -190,16 +192,19 @@ def read_picture(path: Path | io.BytesIO, enough: int | None = None) -> Image.Im
 
 
 def on_white(picture: Image.Image) -> Image.Image:
+    """As RGB, with white under whatever is transparent."""
     if picture.mode == "RGBA":
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
     return picture.convert("RGB")
 
 
 def read_opaque(path: Path | io.BytesIO, enough: int | None = None) -> Image.Image:
+    """As `read_picture`, but always RGB, on white."""
     return on_white(read_picture(path, enough))
 
 
 def with_short_side(picture: Image.Image, short_side: int) -> Image.Image:
+    """Resized in proportion, so that its short side has so many pixels."""
     scale = short_side / min(picture.size)
     size = round(picture.width * scale), round(picture.height * scale)
     return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)

@@ -13,6 +13,8 @@ from engines.runtimes import nvidia
 
 
 class PyCudaGpu:
+    """A `Gpu`, in the first card's primary context."""
+
     def __init__(self, driver: Any) -> None:
         self._cuda = driver
         driver.init()
@@ -60,6 +62,7 @@ class PyCudaGpu:
 
 @cache  # releasing the context would take every engine with it
 def open_gpu() -> PyCudaGpu:
+    """The process's one `PyCudaGpu`. Raises EngineError, with advice, if there can be none."""
     if not nvidia.has_gpu():
         raise EngineError(nvidia.NO_GPU)
     try:

@@ -1,6 +1,6 @@
-"""Black bars round a picture, which stay black and have no say in how the picture is painted.
+"""Black bars round a picture, which stay black and have no say in how the picture is stylized.
 
-The bars are filled with the picture's reflection before painting, and put back afterwards. So the
+The bars are filled with the picture's reflection before stylizing, and put back afterwards. So the
 engine's shapes stay the same, and bars can come and go.
 """
 
@@ -137,5 +137,5 @@ def fill_bars(source: Planes, bars: Bars, black: int) -> list[np.ndarray]:
 
 
 def restore_bars(source: Planes, painted: Planes, bars: Bars, black: int) -> None:
-    """In place. What is bright in a bar stays painted."""
+    """In place. What is bright in a bar stays stylized."""
     _copy_in_bars(source, painted, bars, black, bright=False)

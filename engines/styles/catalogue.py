@@ -31,6 +31,7 @@ _WITH_SHARE = re.compile(r"(?P<name>.+):\s*(?P<share>-?(\d+\.?\d*|\.\d+))\s*(?P<
 
 @cache
 def built_in_styles() -> dict[str, Style]:
+    """The shipped styles by name, the `cin` ones first."""
     files = sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"), key=lambda p: (p.stem != "built-in", p))
     return {style.name: style for path in files for style in read_styles(path)}
 
@@ -41,11 +42,12 @@ def _plain(name: str) -> str:
 
 
 def any_painting_style() -> Style:
-    """A built-in style whose network takes any painting."""
+    """A built-in style whose network takes any style image."""
     return next(style for style in built_in_styles().values() if style.network.painting_side)
 
 
 def read_painting_style(source: Path | BytesIO, name: str, base: Style | None = None) -> Style:
+    """The style of a style image, for `base`'s network or else the built-in AdaIN one."""
     base = base or any_painting_style()
     try:
         painting = read_style_image(source, base.network.painting_side)
@@ -56,6 +58,7 @@ def read_painting_style(source: Path | BytesIO, name: str, base: Style | None = 
 
 
 def existing_file(text: str) -> Path | None:
+    """The file that this text names, with `~` expanded; or None."""
     path = os.path.expanduser(text)  # noqa: PTH111 (this and the next never raise)
     return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 

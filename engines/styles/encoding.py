@@ -1,4 +1,4 @@
-"""From a painting to a style, for the networks that take any."""
+"""From a style image to a style, for the networks that take any."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ def _on_torch(style: Style) -> Model:
 
 
 def encoder_of(style: Style) -> Model:
+    """What turns a style image, [H, W, 3] bytes, into a vector for this style's network."""
     if style.network.architecture not in COMPILED_ENCODERS:
         return _on_torch(style)
 
@@ -37,6 +38,7 @@ def encoder_of(style: Style) -> Model:
 
 
 def as_read(painting: Image.Image, short_side: int) -> np.ndarray:
+    """A style image as an encoder reads it: [H, W, 3] bytes, with this short side."""
     shape = (min(length / min(painting.size), LONGEST_SHAPE) for length in painting.size)
     width, height = (round(length * short_side) for length in shape)
     return np.asarray(ImageOps.fit(painting, (width, height), Image.Resampling.LANCZOS))

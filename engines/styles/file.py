@@ -18,7 +18,7 @@ from engines.files import MALFORMED, check_format_version, write_whole
 FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 CHECKPOINT_SUFFIXES = (".pth", ".pt", ".tar", ".model", ".ckpt", ".onnx", ".bin", SUFFIX)
-NO_PAINTING = ""  # the name of the one style in a file whose network still needs a painting
+NO_PAINTING = ""  # the name of the one style in a file whose network still needs a style image
 # The layers that read the picture and the noise are cheap, and their errors are amplified most.
 MIN_LOWERED_CHANNELS = 8
 LARGEST_STYLE_NUMBER = 1e6  # far above any trained vector's, and too small to overflow FP32
@@ -30,11 +30,13 @@ Ranges = dict[str, list[list[float]]]
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """A generator as it is stored: enough to make it again, and to run it in INT8."""
+
     architecture: str
     settings: dict[str, Any]
     weights: dict[str, np.ndarray]
     int8_ranges: Ranges = field(default_factory=dict)
-    painting_side: int = 0  # the short side at which it reads any painting, if it can
+    painting_side: int = 0  # the short side at which it reads any style image, if it can
 
     @cached_property
     def weights_digest(self) -> str:
@@ -62,6 +64,8 @@ class Network:
 
 @dataclass(frozen=True, eq=False)
 class Style:
+    """A network, and the [2, columns] vector that chooses one of its looks."""
+
     name: str
     family: str
     credit: str
@@ -127,6 +131,7 @@ def _fault_of(styles: Sequence[Style]) -> str | None:
 
 
 def read_styles(path: Path) -> list[Style]:
+    """All the styles of a file of any format version. A damaged file is refused."""
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}

@@ -16,6 +16,7 @@ LESSONS = {
 
 
 def learned_path(name: str) -> Path:
+    """Its style file: in `STREAMER_MODELS`, or else in the user's data folder."""
     from platformdirs import user_data_path
 
     folder = os.environ.get("STREAMER_MODELS") or user_data_path("style-streamer", False)
@@ -28,6 +29,7 @@ def _read(path: Path, changed_at: int) -> Style:
 
 
 def learned_style(name: str) -> Style:
+    """The network of this name. If it has not been trained, the error says how to."""
     if not (path := learned_path(name)).is_file():
         raise UsageError(
             f"the {name} network has no weights yet: run streamer learn {LESSONS[name]}"

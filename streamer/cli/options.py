@@ -19,13 +19,13 @@ from engines.step.controls import Controls
 from streamer.reports import Report
 from streamer.settings import Options
 
-SHARED = get_type_hints(Options, include_extras=True)
+HELP = {k: v.__metadata__[0] for k, v in get_type_hints(Options, include_extras=True).items()}
 DEFAULTS = vars(Controls()) | vars(EngineConfig())
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 STYLE_HELP = "A name from `streamer styles`, a painting, a file, or a blend: udnie:0.7,mosaic:0.3."
 Overwrite = Annotated[bool, Option("--overwrite", "-y", help="Replace the output.")]
-Brush = Annotated[float, Option(help=SHARED["brush"].__metadata__[0])]
+Brush = Annotated[float, Option(help=HELP["brush"])]
 Seed = Annotated[int, Option(min=0, max=2**32)]
 Steps = Annotated[int | None, Option(min=1, help="Instead of minutes, for a repeatable run.")]
 Small = Annotated[bool, Option("--small", help="A published method, sized for a CPU.")]
@@ -33,6 +33,7 @@ Assignments = Annotated[list[str] | None, Option("--set", help="Like short_side=
 
 
 def show_figures(figures: Mapping[str, object], as_json: bool) -> None:
+    """Print them on stdout, as a table or as one JSON object."""
     if as_json:
         print(json.dumps(figures))
         return
@@ -41,6 +42,7 @@ def show_figures(figures: Mapping[str, object], as_json: bool) -> None:
 
 
 def show_report(report: Report, as_json: bool) -> None:
+    """Print a run's summary on stderr, or as JSON on stdout. Raises if any file failed."""
     if as_json:
         print(json.dumps(asdict(report) | {"fps": report.fps}, default=str))
     else:
@@ -60,9 +62,7 @@ def _spelt_out(parameter: Parameter) -> Iterator[Parameter]:
         return
     for name in get_type_hints(*get_args(parameter.annotation)):
         usual = DEFAULTS.get(name)
-        option = Option(
-            help=SHARED[name].__metadata__[0], show_default=str(usual) if usual else False
-        )
+        option = Option(help=HELP[name] + (f"  [default: {usual}]" if usual else ""))
         kind = Annotated[(str if usual is None else type(usual)) | None, option]  # type: ignore[valid-type]
         yield Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 

@@ -48,6 +48,7 @@ def training_settings(
     assignments: list[str] | None,
     usual_minutes: float,
 ) -> dict[str, Any]:
+    """The recipe's settings, from the options that the training commands share."""
     if minutes is not None and not minutes > 0:
         raise UsageError(f"minutes must be above 0, not {minutes:g}")
     from streamer.offline.training import parse_settings

@@ -1,4 +1,4 @@
-"""`stylize`: painting a video, a still, a folder or a pipe."""
+"""`stylize`, for a video, a still, a folder or a pipe."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Painting every video and picture in a folder, alone or beside other workers."""
+"""Stylizing every video and picture in a folder, alone or beside other workers."""
 
 import logging
 import mimetypes
@@ -27,7 +27,7 @@ from streamer.storage.saved_work import Record, digest, stamp
 
 log = logging.getLogger(__name__)
 
-RECORDS = ".streamer"  # in the output folder: what each file was painted from, and how
+RECORDS = ".streamer"  # in the output folder: what each file was stylized from, and how
 # Those that not every system's table of media types has.
 VIDEO_SUFFIXES = {
     *CONTAINERS,
@@ -61,7 +61,7 @@ def _is_media(path: Path) -> bool:
 
 
 def _media_in(source: Path, output: Path) -> list[Path]:
-    """But not what was painted into an output folder that lies within it."""
+    """But not what was stylized into an output folder that lies within it."""
     if output.resolve() == source.resolve():
         raise UsageError(f"{output} is the input, which is never overwritten")
     with explained(f"cannot read {source}"):
@@ -75,6 +75,11 @@ def _media_in(source: Path, output: Path) -> list[Path]:
     return media
 
 
+def _stem(path: Path) -> str:
+    """The same for two files whose outputs could take one name."""
+    return str(path.with_suffix("")).lower()
+
+
 class _FolderJob:
     def __init__(self, source: Path, output: Path, request: Request) -> None:
         self._source, self._output, self._began = source, output, time.time()
@@ -83,7 +88,7 @@ class _FolderJob:
         self._asked["--keep-location"] = str(request.keep_location)
         inputs = Inputs(*media, *request.settings.files)
         self._request = replace(request, progress=None, inputs=inputs)
-        self._stems = Counter(str(path.with_suffix("")).lower() for path in media)
+        self._stems = Counter(_stem(path) for path in media)
         self._lower_names = {str(path).lower() for path in media}
         sizes = filter(None, map(shown_size, media))
         fitted = starmap(request.size.fit, sizes) if request.size else sizes
@@ -93,7 +98,7 @@ class _FolderJob:
 
     def _target(self, path: Path, still: bool) -> Path:
         name = usual_name(path, still, self._request.codec)
-        if name != path and self._stems[str(path.with_suffix("")).lower()] > 1:
+        if name != path and self._stems[_stem(path)] > 1:
             suffix, name = name.suffix, path  # a phone's IMG.HEIC beside IMG.JPG
             while str(name).lower() in self._lower_names:
                 name = name.with_name(name.name + suffix)
@@ -115,7 +120,7 @@ class _FolderJob:
             yield
 
     def _make_way(self, path: Path, still: bool) -> None:
-        """Rename what was painted from `path` before another file with its stem turned up."""
+        """Rename what was stylized from `path` before another file with its stem turned up."""
         usual = usual_name(path, still, self._request.codec)
         old, new = self._output / usual.relative_to(self._source), self._target(path, still)
         if old == new or not old.exists():
@@ -174,8 +179,8 @@ class _FolderJob:
 
     def run(self) -> Report:
         for path in self._media:
-            if self._stems[str(path.with_suffix("")).lower()] > 1:
-                with suppress(StreamerError):  # painting it will say what is wrong
+            if self._stems[_stem(path)] > 1:
+                with suppress(StreamerError):  # stylizing it will say what is wrong
                     self._make_way(path, is_one_picture(path))
         # Waiting for the others' files means that the folder is whole when any worker ends.
         for path in [path for path in self._media if not self._attempt(path, wait=False)]:
@@ -195,4 +200,5 @@ class _FolderJob:
 
 
 def paint_folder(source: Path, output: Path, request: Request) -> Report:
+    """Stylize each file that is not done yet, into the same tree under `output`."""
     return _FolderJob(source, output, request).run()

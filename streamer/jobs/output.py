@@ -30,6 +30,8 @@ def _kind_of(output: Path) -> ContainerKind:
 
 
 class VideoOutput:
+    """The container and the codec that the output's name asks for, and its destination."""
+
     def __init__(self, output: Path, inputs: Inputs, codec: str | None, overwrite: bool) -> None:
         self._kind = kind = _kind_of(output)
         if codec and codec not in kind.codecs:
@@ -48,7 +50,7 @@ class VideoOutput:
         self._notify = cache(log.warning)  # the rehearsal and the join find the same things
 
     def rehearse(self, extras: Extras) -> None:
-        """Fail now, and not after hours of painting, if the tracks cannot be carried."""
+        """Fail now, and not after hours of stylizing, if the tracks cannot be carried."""
         if self.is_one_file and self._kind.muxer != "gif":
             with explained(f"cannot carry the sound or subtitles into {self.destination.path}"):
                 rehearse(extras, self._kind, self.destination.draft, self._notify)

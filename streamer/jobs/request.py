@@ -23,6 +23,8 @@ def _described(style: Style | None) -> str | None:
 
 @dataclass(frozen=True)
 class Request:
+    """The stylizing settings, and the options that only files have."""
+
     settings: Settings
     size: FrameSize | None
     start: float  # in seconds, like `duration`
@@ -31,7 +33,7 @@ class Request:
     codec: str | None
     crf: int
     keep_location: bool
-    jobs: int  # parts of a video that are painted at once; 0 to choose
+    jobs: int  # parts of a video that are stylized at once; 0 to choose
     overwrite: bool
     progress: Progress | None
     inputs: Inputs

@@ -1,4 +1,4 @@
-"""Painting one still picture."""
+"""Stylizing one still picture."""
 
 import logging
 from collections import Counter
@@ -38,6 +38,7 @@ COMMON_SIZE, KEPT_SIZES = 12, 2  # so many pictures of a size repay compiling fo
 
 
 def is_one_picture(source: Path) -> bool:
+    """Whether it is a still, and not a video, an animation or numbered frames."""
     with explained(f"cannot read {source}"):
         if source.exists() and not source.is_file():
             raise UsageError(f"cannot read {source}: it is a device, not a file")
@@ -45,6 +46,7 @@ def is_one_picture(source: Path) -> bool:
 
 
 def shown_size(path: Path) -> tuple[int, int] | None:
+    """Its width and height once it is upright, or None if it cannot be read."""
     with suppress(OSError, StreamerError), open_picture(path) as picture, decoding():
         # From the header alone: `getexif` would decode a PNG.
         (exif := Image.Exif()).load(picture.info.get("exif", b""))
@@ -63,7 +65,7 @@ class Easel:
 
     def _start(self, size: tuple[int, int]) -> Session:
         config = self._settings.config
-        # For a few frames, compiling for their size takes longer than painting them.
+        # For a few frames, compiling for their size takes longer than stylizing them.
         if config.engine == config.precision == AUTO and self._counts[size] < COMMON_SIZE:
             config = replace(config, engine=REFERENCE)
         if config.quality == AUTO:
@@ -73,6 +75,7 @@ class Easel:
 
 
 def paint_picture(picture: Image.Image, easel: Easel) -> tuple[Image.Image, Engine]:
+    """The stylized picture, with its alpha kept, and the engine that made it."""
     session = easel.session(picture.size)
     [rgb] = session.stylize(session.analyse([np.asarray(picture.convert("RGB"))]))
     painted = Image.fromarray(rgb)
@@ -82,6 +85,7 @@ def paint_picture(picture: Image.Image, easel: Easel) -> tuple[Image.Image, Engi
 
 
 def paint_still(source: Path, output: Path, request: Request, easel: Easel | None = None) -> Report:
+    """Stylize a picture file, or each page of a TIFF."""
     destination = Destination(output, request.inputs, request.overwrite)
     still_format, engines = format_for(output, STILL_FORMATS, "a picture"), list[Engine]()
 

@@ -1,4 +1,4 @@
-"""Painting a video file: in parts, on all the cores, and from where it last stopped."""
+"""Stylizing a video file: in parts, on all the cores, and from where it last stopped."""
 
 import logging
 import math
@@ -176,7 +176,7 @@ class _VideoJob:
                 stop.set()
 
     def _reel(self) -> Reel | None:
-        """All that is painted, up to the first gap."""
+        """All that is stylized, up to the first gap."""
         parts = []
         for part in self._parts:
             parts += [part] if part.segments.paths else []
@@ -227,5 +227,6 @@ class _VideoJob:
 
 
 def paint_video(source: Path, output: Path, request: Request) -> Report:
+    """Stylize a video file, going on from any saved work."""
     with ExitStack() as stack:
         return _VideoJob(source, output, request, stack).run()

@@ -1,1 +1,1 @@
-"""`streamer live`: a source painted as it happens, for a page and other targets."""
+"""`streamer live`: a source stylized as it happens, for a page and other targets."""

@@ -18,6 +18,7 @@ Viewer = Callable[[bytes], None]
 
 
 def to_jpeg(planes: Planes, quality: int) -> bytes:
+    """Encode a live frame's YUV 4:2:0 planes."""
     luma, blue, red = recode(planes, COLOURS.coding, JPEG_CODING)
     return simplejpeg.encode_jpeg_yuv_planes(luma, blue, red, quality=quality)
 
@@ -31,6 +32,8 @@ def _split(before: Planes, after: Planes, share: float) -> Planes:
 
 
 class Feed(Worker):
+    """Encodes the newest picture, and hands it to each viewer."""
+
     def __init__(self, split: Callable[[], float], meter: Meter) -> None:
         super().__init__("the page", retries=True)
         self.pictures, self._split, self._meter = Newest[Picture](), split, meter

@@ -20,6 +20,8 @@ Planes = list[np.ndarray]
 
 @dataclass(frozen=True)
 class Picture:
+    """A live frame, as YUV 4:2:0 planes."""
+
     planes: Planes
     seconds: float  # when it happened, which keeps it in step with the sound
     arrived: float | None  # when it was captured; None for the blank card
@@ -29,15 +31,19 @@ class Picture:
 
 @dataclass(frozen=True)
 class Sound:
+    """A block of samples, and its time."""
+
     samples: np.ndarray  # 2×N float32
     seconds: float
 
 
 def live_shape(width: int, height: int, rate: Fraction) -> VideoShape:
+    """The shape of a session's video: square pixels, and a tick for each frame."""
     return VideoShape(width, height, Fraction(1), COLOURS, 1 / rate, rate)
 
 
 def blank_card(shape: VideoShape) -> Planes:
+    """A plain frame, to go out when there is no stylized one."""
     sizes = [(shape.height, shape.width), *[(shape.height // 2, shape.width // 2)] * 2]
     return [np.full(size, level, np.uint8) for size, level in zip(sizes, CARD_YUV, strict=True)]
 

@@ -13,7 +13,7 @@ FIRST_HOLD_SECONDS, LONGEST_HOLD_SECONDS = 4.0, 120.0
 
 
 def ladder(top: EngineConfig) -> list[EngineConfig]:
-    """Each step about halves the pixels painted."""
+    """Each step about halves the pixels stylized."""
     steps = [top, replace(top, quality=FAST)] if top.quality == BEST else [top]
     while steps[-1].brush < BOLDEST_BRUSH:
         brush = nearest_brush(min(steps[-1].brush * 2**0.5, BOLDEST_BRUSH))
@@ -22,6 +22,8 @@ def ladder(top: EngineConfig) -> list[EngineConfig]:
 
 
 class Governor:
+    """Chooses a `step` of the ladder, from how busy the stylize stage is and what it drops."""
+
     def __init__(self, steps: int) -> None:
         self.step, self._lowest = 0, steps - 1
         self._hold, self._went_up_at, self._spare_seconds = FIRST_HOLD_SECONDS, -math.inf, 0.0
@@ -33,7 +35,7 @@ class Governor:
         self._busy, self._painted, self._dropped = 0.0, 0, 0
 
     def note(self, started: float, ended: float, dropped: int) -> None:
-        """One frame's painting, and the frames that were dropped before it."""
+        """One frame's stylizing, and the frames that were dropped before it."""
         self._began = started if self._began is None else self._began
         self._busy += ended - started
         self._painted, self._dropped = self._painted + 1, self._dropped + dropped

@@ -30,6 +30,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Look(BaseModel):
+    """The page's controls, as the API shows them and live.json stores them."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     style: str = DEFAULT_STYLE
@@ -69,6 +71,7 @@ class _Remembered(BaseModel):
 
 
 def settings_path() -> Path:
+    """live.json: in `STREAMER_CONFIG`, or else in the user's configuration folder."""
     folder = os.environ.get("STREAMER_CONFIG") or user_config_path("style-streamer", False)
     return Path(folder, "live.json")
 

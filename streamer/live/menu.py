@@ -1,4 +1,4 @@
-"""The styles and regions that a session offers, with the paintings dropped on its page."""
+"""The styles and regions that a session offers, with the style images dropped on its page."""
 
 import base64
 import threading
@@ -27,7 +27,7 @@ def _thumbnail(picture: bytes) -> str:
 
 
 class Menu(Mapping[str, Style]):
-    """Paintings are kept in memory only, and the oldest make way."""
+    """Style images are kept in memory only, and the oldest make way."""
 
     def __init__(self, styles: Mapping[str, Style], given: Region | None = None) -> None:
         clothes = Region(CLOTHES) if learned_path(CLOTHES).is_file() else None

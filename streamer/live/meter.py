@@ -11,6 +11,8 @@ PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 
 
 class Meter:
+    """Counts frames, and keeps latencies as a histogram of milliseconds."""
+
     def __init__(self) -> None:
         self.frames = self.dropped = 0
         self._counts = np.zeros(LONGEST_MS + 1, np.int64)  # of each whole millisecond

@@ -8,6 +8,8 @@ Item = TypeVar("Item")
 
 
 class Newest(Generic[Item]):
+    """A queue that holds only the last `size` items, and counts those that it drops."""
+
     def __init__(self, size: int = 1) -> None:
         self._items: deque[Item] = deque(maxlen=size)
         self._changed = threading.Condition()

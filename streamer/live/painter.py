@@ -49,6 +49,8 @@ class _Fade:
 
 
 class LivePainter:
+    """Keeps a `Session` for each engine that has been asked for, and builds new ones meanwhile."""
+
     def __init__(self, settings: Settings, size: tuple[int, int]) -> None:
         self._size = size
         self.session: Session | None = self._start(settings)

@@ -26,6 +26,8 @@ from streamer.storage.inputs import Inputs
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a live session ended: the figures for `--json`, and what went wrong."""
+
     report: dict[str, Any]
     problems: list[str]
     interrupted: bool
@@ -34,6 +36,7 @@ class Outcome:
 def parse_targets(
     texts: list[str], source: str | None, looks: Looks, overwrite: bool
 ) -> list[Sink]:
+    """The sinks for all the `--to` options, each once. The page needs none."""
     inputs = Inputs(existing_file(source or ""), DEMO_CLIP, *looks.menu.files)
     unique = {Path(text).expanduser().resolve(): text for text in map(with_secrets, texts)}
     return [parse_target(text, inputs, overwrite) for text in unique.values() if text != PAGE]
@@ -63,6 +66,7 @@ def make_looks(style: str | None, options: dict[str, Any]) -> Looks:
 def run_live(
     plan: Plan, looks: Looks, server: Server, seconds: float | None, *, open_browser: bool
 ) -> Outcome:
+    """Claim the output files, and run a session for so many seconds or until Ctrl-C."""
     with ExitStack() as claims:
         for sink in plan.sinks:
             if sink.destination:

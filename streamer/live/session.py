@@ -38,6 +38,8 @@ CLOSING_SECONDS = 3.0
 
 @dataclass(frozen=True)
 class Plan:
+    """What is fixed for a whole live session."""
+
     source: str | None  # None for the first camera
     sinks: list[Sink]
     config: EngineConfig
@@ -65,6 +67,8 @@ def _shape(plan: Plan, own: tuple[int, int] | None, own_rate: Fraction | None) -
 
 
 class LiveSession:
+    """Takes the newest captured frame, stylizes it, and hands it to every target."""
+
     def __init__(self, plan: Plan, looks: Looks) -> None:
         self._plan, self.looks, self.meter = plan, looks, Meter()
         self._captured, self.uploads = Newest[Picture](), Newest[bytes]()

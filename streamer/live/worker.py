@@ -13,6 +13,8 @@ FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 8.0
 
 
 class Worker(ABC):
+    """With `retries`, it connects again after each failure."""
+
     def __init__(self, label: str, *, retries: bool) -> None:
         self.label, self._retries = label, retries
         self.problem: str | None = None

@@ -56,6 +56,7 @@ def _url(path: Path) -> str:
 
 
 def open_input(path: Path, decoder: HWAccel | None = None) -> InputContainer:
+    """Open a media file. A playlist in it may name only other files, and no URL."""
     # The whitelist keeps a playlist from reaching the network.
     options = {"protocol_whitelist": "file"}
     return av.open(
@@ -64,4 +65,5 @@ def open_input(path: Path, decoder: HWAccel | None = None) -> InputContainer:
 
 
 def open_output(path: Path, kind: ContainerKind) -> OutputContainer:
+    """Create a media file of this kind, whatever its name."""
     return av.open(_url(path), "w", kind.muxer, container_options=dict(kind.options))

@@ -26,6 +26,8 @@ Resize = Callable[[int, int], tuple[int, int]]  # from the upright width and hei
 
 @dataclass(frozen=True)
 class Frame:
+    """Upright Y, U and V planes, each [H, W], with a time and a duration in ticks."""
+
     planes: list[np.ndarray]
     pts: int  # in the stream's time base, like `duration`
     duration: int
@@ -34,6 +36,8 @@ class Frame:
 
 @dataclass(frozen=True)
 class ColourTags:
+    """A video's colour space, by FFmpeg's numbers."""
+
     matrix: int = BT709
     primaries: int = ColorPrimaries.BT709
     transfer: int = ColorTrc.BT709
@@ -158,12 +162,14 @@ def _to_bytes(levels: np.ndarray) -> np.ndarray:
 
 
 def to_rgb(planes: list[np.ndarray], coding: YuvCoding) -> np.ndarray:
+    """From Y, U and V planes to [H, W, 3] bytes."""
     size = planes[0].shape[::-1]
     yuv = cv2.merge([cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC) for plane in planes])
     return _to_bytes(cv2.transform(yuv, coding.matrices[1] * 255))
 
 
 def from_rgb(rgb: np.ndarray, coding: YuvCoding, like: list[np.ndarray]) -> list[np.ndarray]:
+    """From [H, W, 3] to Y, U and V planes, with the sizes and the type of those in `like`."""
     yuv = cv2.split(
         cv2.transform(rgb.astype(like[0].dtype), coding.matrices[0] / [255, 255, 255, 1])
     )

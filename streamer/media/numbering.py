@@ -9,6 +9,8 @@ from engines.pictures.reading import picture_suffixes
 
 @dataclass(frozen=True)
 class Numbering:
+    """Such a name in parts: the text before the number, its digits, and the text after."""
+
     folder: Path
     before: str
     digits: int

@@ -24,7 +24,7 @@ STILL_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"
 STILL_FORMATS |= {".avif": "AVIF", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP"}
 OPAQUE_FORMATS = ("JPEG", "BMP")
 QUALITY = 95
-ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' extra frames are not a film
+ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' extra frames are not a video
 PAGED_FORMATS = ("TIFF", "HEIF")  # and the rest's are thumbnails, layers or depth maps
 REDUCED_COPY = 1  # a flag of TIFF's NewSubfileType
 
@@ -43,6 +43,7 @@ def is_still(path: Path) -> bool:
 
 
 def format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format:
+    """The format that the output's extension names. `kind` is for the error message."""
     if (chosen := formats.get(output.suffix.lower())) is None:
         raise UsageError(f"cannot write {kind} as {output}: end the name in {', '.join(formats)}")
     return chosen
@@ -72,6 +73,7 @@ def location_of(path: Path) -> bytes:
 def write_still(
     picture: Image.Image, path: Path | IO[bytes], still_format: str, exif: bytes = b""
 ) -> None:
+    """Save it in one of Pillow's formats, on white if that has no alpha."""
     if still_format in OPAQUE_FORMATS:
         picture = on_white(picture)
     options: dict[str, Any] = {"exif": exif} if exif else {}

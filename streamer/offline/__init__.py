@@ -1,1 +1,1 @@
-"""The commands' work that needs torch and `calibration`. Painting imports none of it."""
+"""The commands' work that needs torch and `calibration`. Stylizing imports none of it."""

@@ -48,6 +48,8 @@ UNTOUCHED = "untouched"
 
 @dataclass(frozen=True)
 class Score:
+    """One method's results on the held-out pictures."""
+
     method: str
     fid: float
     ssim: float = 1.0
@@ -83,6 +85,7 @@ def _translated(file: Path, photos: Sequence[np.ndarray]) -> tuple[list[np.ndarr
 
 
 def table_of(scores: Sequence[Score]) -> str:
+    """As Markdown. The first score is the baseline for the change in FID."""
     rows = [
         [
             s.method,

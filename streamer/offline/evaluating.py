@@ -142,7 +142,7 @@ def _looks(
     while stretch := deque(islice(pairs, stride), maxlen=1):
         ours, theirs = stretch.pop()
         figures = {"subject": look.subject(ours, theirs, dino), "tone": look.tone(ours, theirs)}
-        if min(ours.shape[:2]) >= look.TILE:
+        if min(ours.shape[:2]) >= look.LATTICE_TILE:
             figures["grid"] = look.grid(ours)
         for name, value in (figures | (gaps(ours, theirs) if gaps else {})).items():
             each[name].append(value)

@@ -72,6 +72,7 @@ def clothes_iou(photos: reading.Pictures, maps: reading.Pictures) -> float:
 def learn_garments(
     folder: Path, paintings: Path | None, settings: Mapping[str, Any], overwrite: bool
 ) -> dict[str, Any]:
+    """Train the clothes segmenter, and with `paintings` the garment VAE. Returns figures."""
     for name in (CLOTHES, GARMENT_VAE) if paintings else (CLOTHES,):
         Inputs().check_output(learned_path(name), overwrite)
     with explained("cannot read", names_file=True):
@@ -98,6 +99,7 @@ def learn_garments(
 def learn_doodles(
     folder: Path, settings: Mapping[str, Any], small: bool | None, overwrite: bool
 ) -> dict[str, Any]:
+    """Train SPADE. Returns the figures to show."""
     Inputs().check_output(learned_path(SPADE), overwrite)
     with explained("cannot read", names_file=True):
         examples = read_labelled(folder)

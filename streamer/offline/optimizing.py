@@ -44,6 +44,8 @@ BAR = "{percentage:3.0f}% |{bar}| {remaining} left"
 
 @dataclass(frozen=True)
 class Order:
+    """All that `streamer optimize` is asked for."""
+
     content: Path | None  # none for a texture
     paintings: Sequence[Path]
     output: Path
@@ -72,6 +74,8 @@ class Order:
 
 @dataclass(frozen=True)
 class Optimized:
+    """What it made, and how."""
+
     output: Path
     method: str
     optimizer: str
@@ -233,6 +237,7 @@ def _optimize_clip(order: Order, source: Path) -> Optimized:
 
 
 def optimize(order: Order) -> Optimized:
+    """Optimise a picture or a clip, or with no content a texture."""
     if order.preview:
         format_for(order.preview, STILL_FORMATS, "a preview")
         if order.preview.resolve() == order.output.resolve():

@@ -44,6 +44,7 @@ def write_scene(kind: str, layers: tuple[Path, Path], output: Path, overwrite: b
 
 
 def steadiness(result: Path, kind: str) -> dict[str, float]:
+    """The flicker, drift and sharpness of a stylized scene's file."""
     _check_kind(kind)
     frames = list(
         islice(takewhile(lambda x: x.shape[1::-1] == SIZE, pictures_of(result)), FRAMES + 1)

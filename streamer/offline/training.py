@@ -49,6 +49,8 @@ BAR = "{percentage:3.0f}% |{bar}| step {desc}, {remaining} left"
 
 @dataclass(frozen=True)
 class Made:
+    """The style file that was written, and the styles in it."""
+
     output: Path
     styles: list[str]
     steps: int = 0
@@ -72,6 +74,7 @@ def style_name(path: Path) -> str:
 
 
 def read_paintings(paths: Sequence[Path]) -> reading.Pictures:
+    """The style images in these files and folders, by name."""
     files = []
     for path in paths:
         with explained(f"cannot read {path}"):
@@ -99,6 +102,7 @@ def _bundled_content() -> reading.Pictures:
 
 
 def read_content(path: Path | None) -> reading.Pictures:
+    """The photographs to train on: a folder's, a video's frames, or the bundled ones."""
     if path is None:
         return _bundled_content()
     with explained(f"cannot read {path}"):
@@ -106,6 +110,7 @@ def read_content(path: Path | None) -> reading.Pictures:
 
 
 def style_destination(output: Path, inputs: Inputs, overwrite: bool) -> Destination:
+    """The destination for a style file, whose name must have the right extension."""
     if output.suffix.lower() != SUFFIX:
         raise UsageError(f"a style file's name must end in {SUFFIX}, and {output} does not")
     return Destination(output, inputs, overwrite)
@@ -122,6 +127,7 @@ def _record_of(materials: Materials, folder: Path) -> Record:
 
 
 def run_training(materials: Materials, destination: Destination, overwrite: bool) -> Made:
+    """Train, going on from any saved work, and publish the style file."""
     picture = destination.path.with_suffix(PREVIEW_SUFFIX)
     with destination.writing():
         record = _record_of(materials, destination.folder)
@@ -177,6 +183,7 @@ def train_style(
     small: bool = False,
     overwrite: bool = False,
 ) -> Made:
+    """Make a style file from style images, or by distilling a `teacher`."""
     if bool(paintings) == bool(teacher):
         raise UsageError("give either paintings to learn from, or --from and a checkpoint")
     if lesson := LESSONS.get(settings["method"]):
@@ -206,6 +213,7 @@ def train_style(
 def import_style(
     checkpoints: Sequence[Path], output: Path, paintings: Sequence[Path], overwrite: bool
 ) -> Made:
+    """Make a style file from another project's checkpoints."""
     destination = style_destination(output, Inputs(*checkpoints, *paintings), overwrite)
     with explained("cannot read the checkpoint", names_file=True):
         base = import_checkpoint(checkpoints)
@@ -214,7 +222,7 @@ def import_style(
         raise UsageError(f"{checkpoints[0]} has one style of its own, and takes no --painting")
     styles = [read_painting_style(path, style_name(path), base) for path in paintings]
     styles = styles or [replace(base, name=base.name and style_name(output))]
-    # A network that takes any painting has no one range, so it is left to run in bf16.
+    # A network that takes any style image has no one range, so it is left to run in bf16.
     if not base.network.painting_side:
         styles = calibrated(styles, Scenes(_bundled_content(), (), training_device()))
     destination.save(lambda path: write_styles(path, styles))

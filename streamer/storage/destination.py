@@ -24,6 +24,8 @@ SAVED_WORK = "*.npz", "checkpoint"  # a video's bookmarks, and training's weight
 
 
 class Destination:
+    """One output: it guards the inputs, locks the name, and publishes the draft."""
+
     def __init__(self, path: Path, inputs: Inputs, overwrite: bool) -> None:
         self.path, self.inputs, self._overwrite = path, inputs, overwrite
         self.may_discard = overwrite  # another job's saved work

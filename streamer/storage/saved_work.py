@@ -16,6 +16,7 @@ Asked = Mapping[str, str]  # all that decides the result, by the name that a use
 
 
 def digest(value: object) -> str:
+    """The SHA-256 of its `repr`, in hexadecimal."""
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
@@ -26,6 +27,8 @@ def stamp(files: Iterable[Path]) -> str:
 
 @dataclass(frozen=True)
 class Record:
+    """It is kept beside saved work, so that only the same job goes on with it."""
+
     asked: Asked
     plan: dict[str, Any] = field(default_factory=dict)  # what the machine chose, as JSON values
     format_version: int = FORMAT_VERSION

@@ -15,6 +15,8 @@ from streamer.storage.inputs import Inputs
 
 @dataclass(frozen=True)
 class Compiled:
+    """The engine that was built, and where it lies in the cache."""
+
     engine: str
     precision: str
     quality: str

@@ -28,6 +28,8 @@ PILLOW_ADVICE = "this Pillow lacks it; `pip install --force-reinstall --only-bin
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `streamer doctor`."""
+
     kind: str
     name: str
     works: bool
@@ -35,6 +37,7 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
+    """Try each engine and encoder."""
     for name, make_runtime in RUNTIMES.items():
         try:
             runtime = make_runtime()

@@ -50,6 +50,7 @@ def _ragged(labels: np.ndarray, noise: torch.Tensor) -> np.ndarray:
 
 
 def read_sketch(source: Path | BytesIO) -> Image.Image:
+    """As RGB, on white. Labels that were saved in more than 8 bits keep their values."""
     with open_picture(source) as stored, decoding():
         check_size(*stored.size)
         if stored.mode.startswith("I") and np.asarray(stored).max() <= 255:  # numbers, in 16 bits
@@ -58,6 +59,7 @@ def read_sketch(source: Path | BytesIO) -> Image.Image:
 
 
 def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int = 0) -> Image.Image:
+    """A landscape with the sketch's layout, and perhaps a reference picture's look."""
     base = learned_style(SPADE)
     style = read_painting_style(reference, reference.name, base) if reference else base
     colours = np.array([*base.network.settings["labels"].values()], np.uint8)
@@ -74,6 +76,7 @@ def paint_doodle(sketch: Image.Image, reference: Path | None = None, seed: int =
 
 
 def doodle_jpeg(sketch: bytes) -> bytes:
+    """From the page's picture file of a sketch to a JPEG of its landscape."""
     try:
         drawn = read_sketch(BytesIO(sketch))
     except OSError as error:
@@ -83,6 +86,7 @@ def doodle_jpeg(sketch: bytes) -> bytes:
 
 
 def doodle(sketch: Path, output: Path, reference: Path | None, seed: int, overwrite: bool) -> None:
+    """From a sketch's file to a landscape's."""
     still_format = format_for(output, STILL_FORMATS, "a picture")
     destination = Destination(output, Inputs(sketch, reference), overwrite)
     with explained(f"cannot read {sketch}"):

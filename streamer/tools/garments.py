@@ -33,6 +33,8 @@ TILE_SIDE = 640
 
 
 class Codes:
+    """The garment VAE: it makes codes, and turns them into styles."""
+
     def __init__(self) -> None:
         self._base = learned_style(GARMENT_VAE)
         self._network = cast(GarmentVae, load_network(self._base))

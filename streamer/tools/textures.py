@@ -1,4 +1,4 @@
-"""`streamer texture`: a style with no scene in it, painted from noise."""
+"""`streamer texture`: a style with no scene in it, stylized from noise."""
 
 from pathlib import Path
 
@@ -31,6 +31,7 @@ def noise_picture(width: int, height: int, seed: int) -> Image.Image:
 def paint_texture(
     output: Path, settings: Settings, size: tuple[int, int], seed: int, overwrite: bool
 ) -> None:
+    """Stylize a picture of clouds, of this width and height, into a file."""
     still_format = format_for(output, STILL_FORMATS, "a texture")
     destination = Destination(output, Inputs(*settings.files), overwrite)
     painted, _ = paint_picture(noise_picture(*size, seed), Easel(settings))

@@ -11,6 +11,8 @@ from engines.networks.published.vgg_adain import VggAdain
 
 
 class PaperAdain(PublishedAnyStyle[VggAdain]):
+    """Trains only the decoder, on the content and style losses."""
+
     family, architecture = "adain", "vgg-adain"
     weights = {"content": 1.0, "style": 3.0} | COLOURED | {"palette": 12.0}
     network_settings = {"vgg19": False}

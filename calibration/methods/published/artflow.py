@@ -14,6 +14,8 @@ LAYERS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1")
 
 
 class ArtFlow(PublishedAnyStyle[artflow.ArtFlow]):
+    """Trains the flow, with VGG as the loss network."""
+
     family = architecture = "artflow"
     weights = {"content": 0.1, "style": 12.0} | COLOURED
     small_recipe = SMALL | {

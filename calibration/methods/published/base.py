@@ -28,6 +28,7 @@ TONE = 0.8
 
 
 def tidy(painted: Tensor) -> Losses:
+    """The total variation loss, and a loss on colours outside 0..1."""
     return {"variation": variation_loss(painted.float()), "range": range_loss(painted.float())}
 
 
@@ -61,6 +62,8 @@ class Published(Method, Generic[Net]):
 
 
 class PublishedAnyStyle(Published[Net], AnyStyleMethod):
+    """A published method that learns from a collection, to take any style image."""
+
     def _some_paintings(self) -> Tensor:
         return self._paintings.plain(self.recipe.batch, self.recipe.crop)
 

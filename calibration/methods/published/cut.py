@@ -1,4 +1,4 @@
-"""Park's CUT (2020): each painted patch must be more like its source than like any other."""
+"""Park's CUT (2020): each stylized patch must be more like its source than like any other."""
 
 import torch
 import torch.nn.functional as F
@@ -23,6 +23,8 @@ def contrastive_loss(queries: Tensor, keys: Tensor) -> Tensor:
 
 
 class Cut(Translation[Resnet]):
+    """One generator, with an adversarial loss and the patchwise contrastive loss."""
+
     family, architecture = "cut", "resnet"
     weights = GUIDES | {"adversarial": 1.0, "contrast": 1.0}
     critics = {"paintings": PatchGan}
@@ -43,7 +45,7 @@ class Cut(Translation[Resnet]):
         return [levels[0], *levels[2:4], *levels[4::4]]
 
     def _translate(self, photos: Tensor, paintings: Tensor) -> tuple[Losses, list[Contest]]:
-        # The paintings go through too, which serves as the identity loss.
+        # The style images go through too, which serves as the identity loss.
         before = self.network.levels(both := torch.cat([photos, paintings]), instance_norm)
         made = self.network.picture(before[-1], both, instance_norm)
         after, losses = self.network.levels(made, instance_norm), []

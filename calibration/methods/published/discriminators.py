@@ -17,6 +17,8 @@ def _leaky(layer: nn.Conv2d | nn.Linear, spectral: bool) -> nn.Sequential:
 
 
 class Halvings(nn.Sequential):
+    """So many strided 4×4 convolutions, each with a leaky ReLU, that grow wider."""
+
     def __init__(self, inputs: int, width: int, count: int, spectral: bool) -> None:
         super().__init__()
         for number in range(count):
@@ -61,7 +63,7 @@ class MultiScale(Discriminator):
 
 
 class SquaresMultiScale(LeastSquares, MultiScale):
-    pass
+    """The multi-scale discriminator, with the least-squares loss."""
 
 
 class Attentive(LeastSquares):
@@ -84,6 +86,7 @@ class Attentive(LeastSquares):
 
 
 def feature_statistics(features: Tensor) -> list[Tensor]:
+    """Each channel's mean, maximum and deviation, [N, C], of features [N, C, H, W]."""
     variance, mean = torch.var_mean(features.float(), (2, 3), correction=0)
     return [mean, features.amax((2, 3)).float(), (variance + 1e-6).sqrt()]
 

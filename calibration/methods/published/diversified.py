@@ -12,6 +12,8 @@ from engines.networks.published.transforms import gram
 
 
 class Diversified(GramMethod[diversified.Diversified]):
+    """Adds the diversity loss to the Gram losses."""
+
     family = architecture = "diversified"
     weights, prefers_vgg19 = GramMethod.weights | {"diversity": 0.3}, True
     content_layer = "relu4_2"

@@ -1,4 +1,4 @@
-"""DRIT: two pictures swap attributes twice, and a critic must not tell their contents apart."""
+"""DRIT: two pictures swap attributes twice, and their contents must not be told apart."""
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +15,8 @@ from engines.networks.published.layers import instance_norm
 
 
 class Drit(CodedTranslation[drit.Drit]):
+    """Adversarial, cross-cycle, reconstruction, content and code losses."""
+
     family = architecture = "drit"
     weights = GUIDES | {"adversarial": 1.0, "cross-cycle": 20.0, "reconstruction": 20.0}
     weights |= {"content": 0.5, "code": 1.0, "kl": 0.01}

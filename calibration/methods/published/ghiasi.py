@@ -1,4 +1,4 @@
-"""Style prediction: CIN's losses, with a new painting and a predicted vector for each picture."""
+"""Style prediction: CIN's losses, with a style image and a predicted vector for each picture."""
 
 from torch import Tensor
 
@@ -14,6 +14,8 @@ from engines.networks.published import ghiasi
 
 
 class Ghiasi(PublishedAnyStyle[ghiasi.Ghiasi]):
+    """Trains the generator and the prediction together."""
+
     family = architecture = "ghiasi"
     weights, prefers_vgg19 = GramMethod.weights | {"palette": 12.0}, False
     small_recipe = SMALL | {

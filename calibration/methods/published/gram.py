@@ -1,4 +1,4 @@
-"""The methods that only match a painting's Gram matrices: Johnson, Texture Networks and CIN."""
+"""The methods that only match a style image's Gram matrices: Johnson, Texture Networks and CIN."""
 
 from torch import Tensor
 
@@ -13,6 +13,8 @@ from engines.networks.published.transforms import gram
 
 
 class GramMethod(Published[Net]):
+    """A content loss at one VGG layer, and a Gram style loss at several."""
+
     weights = {"content": 0.6, "style": 4.0} | COLOURED
     small_recipe = SMALL | {"network": {"width": 16, "blocks": 3}}
     prefers_vgg19 = False
@@ -53,10 +55,14 @@ class GramMethod(Published[Net]):
 
 
 class Johnson(GramMethod[Generator]):
+    """Johnson, Alahi and Fei-Fei (2016): a network for each style."""
+
     family, architecture, several_styles = "johnson", "johnson-2016", False
 
 
 class TextureNet(GramMethod[Generator]):
+    """Ulyanov and others (2016): a multi-scale network for each style."""
+
     family, architecture, several_styles = "texture-net", "texture-net", False
     small_recipe, prefers_vgg19 = SMALL | {"network": {"scales": 4}}, True
     content_layer = "relu4_2"
@@ -64,4 +70,6 @@ class TextureNet(GramMethod[Generator]):
 
 
 class PaperCin(GramMethod[Generator]):
+    """Dumoulin, Shlens and Kudlur (2017): one network, and a vector for each style."""
+
     family, architecture = "cin", "johnson"

@@ -19,12 +19,13 @@ LAYERS = ("relu2_2", "relu3_3", "relu4_1")
 
 
 def guided(made: Tensor, sources: Tensor) -> Losses:
+    """The tone and lattice losses of generated pictures, [N, 3, H, W]."""
     sources = sources.repeat(len(made) // len(sources), 1, 1, 1)
     return {"tone": tone_shortfall(made, sources, LEAST_TONE), "lattice": lattice_loss(made)}
 
 
 class CollectionStyleLoss:
-    """By VGG's features. In a few minutes, a critic that starts from nothing learns only a tint."""
+    """By VGG's features. In a few minutes, a new discriminator learns only a tint."""
 
     def __init__(self, vgg: Vgg, samples: Tensor) -> None:
         self._vgg, self._mosaic = vgg, torch.cat(samples[..., ::4, ::4].unbind(), 2)[None]

@@ -13,6 +13,8 @@ from engines.networks.published.transforms import swapped
 
 
 class Inverse(PublishedAnyStyle[Net]):
+    """Trains a decoder to give back the pixels, and the features, that VGG was shown."""
+
     weights = {"pixels": 30.0, "features": 1.0} | TIDY | {"variation": 1.0}
     network_settings = {"vgg19": False}
     small_recipe = SMALL | {
@@ -26,6 +28,8 @@ class Inverse(PublishedAnyStyle[Net]):
 
 
 class StyleSwap(Inverse[style_swap.StyleSwap]):
+    """Its inverse network learns from swapped features as well as real ones."""
+
     family = architecture = "style-swap"
 
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:
@@ -40,6 +44,8 @@ class StyleSwap(Inverse[style_swap.StyleSwap]):
 
 
 class Wct(Inverse[wct.Wct]):
+    """Trains a decoder for each level."""
+
     family = architecture = "wct"
     small_recipe = Inverse.small_recipe | {
         "batch": 1,
@@ -59,6 +65,8 @@ class Wct(Inverse[wct.Wct]):
 
 
 class AvatarNet(Inverse[avatar_net.AvatarNet]):
+    """Trains the one decoder, with its skip connections."""
+
     family = architecture = "avatar-net"
 
     def _losses(self, style: StyleRecipe, photos: Tensor) -> Losses:

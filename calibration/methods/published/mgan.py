@@ -15,6 +15,8 @@ CONTENT_LAYER = "relu4_1"
 
 
 class PaperMgan(Method):
+    """One style to a network."""
+
     family, architecture, several_styles = "mgan", "mgan", False
     weights = {"marks": 0.5, "content": 0.7, "pixels": 0.3} | COLOURED
     network_settings, prefers_vgg19 = {"vgg19": False}, True

@@ -1,4 +1,4 @@
-"""MSG-Net reads its paintings anew at each step, with the layers that read the picture."""
+"""MSG-Net reads its style images anew at each step, with the layers that read the picture."""
 
 from torch import Tensor
 
@@ -12,6 +12,8 @@ from engines.networks.published import msg_net
 
 
 class MsgNet(GramMethod[msg_net.MsgNet]):
+    """Gram losses, with style vectors that are encoded and not learnt."""
+
     family = architecture = "msg-net"
     weights = GramMethod.weights | {"palette": 12.0}
     small_recipe = SMALL | {"network": {"width": 16, "blocks": 2, "side": 256}}

@@ -1,4 +1,4 @@
-"""SANet's losses: content, style, and identity when a picture is its own painting."""
+"""SANet's losses: content, style, and identity when a picture is its own style image."""
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +13,8 @@ from engines.networks.published.transforms import standardised
 
 
 class SaNet(PublishedAnyStyle[sanet.SaNet]):
+    """Trains the attention modules and the decoder."""
+
     family = architecture = "sanet"
     weights = (
         {"content": 0.5, "style": 3.0, "pixels": 15.0, "features": 0.5}

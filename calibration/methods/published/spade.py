@@ -66,8 +66,10 @@ def vivid_code(
 
 
 class Spade(Method):
+    """Adversarial, feature-matching, perceptual and KL losses, on labelled photographs."""
+
     family = architecture = "spade"
-    # The last losses but KL are not the paper's. They give texture long before the critic does.
+    # The last losses but KL are not the paper's. They give texture before the discriminator can.
     weights = {"adversarial": 0.2, "matching": 1.0, "features": 0.5, "statistics": 4.0}
     weights |= {"pixels": 4.0, "lattice": 0.4, "kl": 0.015}
     usual_recipe = {"batch": 8, "crop": 256, "short_side": 256, "learning_rate": 4e-4}

@@ -1,4 +1,4 @@
-"""Shao and Zhang's SPatchGAN (2021): a critic of statistics, and a cycle at an eighth the size."""
+"""Shao and Zhang's SPatchGAN (2021): a discriminator of statistics, and a cycle at 1/8 size."""
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +20,8 @@ def _run(network: Resnet, rgb: Tensor) -> Tensor:
 
 
 class SPatchGan(Translation[Resnet]):
+    """Adversarial, weak cycle and identity losses."""
+
     family, architecture = "spatchgan", "resnet"
     network_settings = {"blocks": 8, "halvings": 3}
     weights = GUIDES | {"adversarial": 4.0, "cycle": 40.0, "identity": 20.0}

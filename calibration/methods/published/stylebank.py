@@ -13,6 +13,8 @@ from engines.networks.published import stylebank
 
 
 class StyleBank(GramMethod[stylebank.StyleBank]):
+    """Gram losses for each bank, and an identity loss for the autoencoder."""
+
     family = architecture = "stylebank"
     weights = GramMethod.weights | {"identity": 10.0}
     small_recipe, content_layer = SMALL | {"network": {"width": 16}}, "relu4_2"

@@ -25,7 +25,7 @@ from engines.networks.published.coded import CODE, Coded
 from engines.styles.file import Style
 
 CodedNet = TypeVar("CodedNet", bound=Coded)
-Contest = tuple[str, Tensor, Tensor]  # a critic's name, and its real and its made pictures
+Contest = tuple[str, Tensor, Tensor]  # a discriminator's name, and its real and its made pictures
 
 SAMPLES = 6
 SMALL: dict[str, Any] = {"crop": 96, "short_side": 256, "learning_rate": 1.5e-3}
@@ -35,6 +35,8 @@ SMALL_DISCRIMINATOR = {"critic": {"width": 24, "scales": 2, "depth": 3}}
 
 
 class Unpaired(Method):
+    """A method that learns from photographs and a collection of style images."""
+
     learns_collection = True
 
     def __init__(self, materials: Materials) -> None:

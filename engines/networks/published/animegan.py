@@ -27,6 +27,8 @@ class _Inverted(nn.Module):
 
 
 class AnimeGan(Generator):
+    """An encoder, four inverted residual blocks and a decoder."""
+
     def __init__(self) -> None:
         super().__init__()
         self.settings = {}

@@ -35,7 +35,7 @@ class _Flow(nn.Module):
         return torch.linalg.inv(self.mix[..., 0].float())
 
     def train(self, mode: bool = True) -> Self:
-        """Painting uses a kept inverse, because ONNX cannot find one."""
+        """Inference uses a kept inverse, because ONNX cannot find one."""
         self.unmix.copy_(self._inverse().detach())
         return super().train(mode)
 
@@ -57,6 +57,8 @@ class _Flow(nn.Module):
 
 
 class ArtFlow(AnyStyleGenerator):
+    """Each of its blocks has `flows` reversible layers, with `width` hidden channels."""
+
     norm_widths = (3 * 4**BLOCKS,)
 
     def __init__(self, width: int = 512, flows: int = 8, side: int = 512) -> None:

@@ -26,6 +26,8 @@ def decorated(content: Tensor, white_style: Tensor, colouring: Tensor) -> Tensor
 
 
 class AvatarNet(MapHolder):
+    """VGG to relu4_1, the patch swap, and a decoder with AdaIN at its skip connections."""
+
     def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:
         super().__init__(vgg19, thinning, side)
         self.decoder, self._map = VggDecoder(self._depths, 4, thinning), self._map_shape(4)

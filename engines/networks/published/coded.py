@@ -10,6 +10,8 @@ CODE = 8
 
 
 class ContentEncoder(nn.Module):
+    """From RGB to a content map, [N, 4 × width, H/4, W/4]."""
+
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
         halvings = (nn.Conv2d(n * width, 2 * n * width, 4, 2, 1) for n in (1, 2))
@@ -40,6 +42,8 @@ class CodeEncoder(nn.Sequential):
 
 
 class Coded(Generator):
+    """A content encoder. A subclass adds the decoder, which the style code steers."""
+
     decoder_widths: list[int]
 
     def __init__(self, width: int, blocks: int, bypass: bool) -> None:

@@ -9,6 +9,8 @@ from engines.networks.published.layers import Head, Residual, widths_of
 
 
 class Drit(Coded, AnyStyleGenerator):
+    """The content encoder, the attribute encoder, and the decoder of one domain."""
+
     painting_side = 256
 
     def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:

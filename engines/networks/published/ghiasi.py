@@ -1,4 +1,4 @@
-"""Ghiasi's style prediction (2017): Inception reads a painting, and predicts the CIN vector."""
+"""Ghiasi's style prediction (2017): Inception reads a style image, and predicts the CIN vector."""
 
 from torch import Tensor, nn
 
@@ -10,6 +10,8 @@ EMBEDDING = 100
 
 
 class Ghiasi(Johnson, AnyStyleGenerator):
+    """Johnson's network, with the style prediction network as its encoder."""
+
     def __init__(self, width: int = 32, blocks: int = 5, side: int = 256) -> None:
         super().__init__(width, blocks)
         self.settings, self.painting_side = {**self.settings, "side": side}, side

@@ -23,6 +23,7 @@ def start_grey(head: nn.Conv2d) -> None:
 
 
 def doubled(x: Tensor, mode: str = "nearest") -> Tensor:
+    """[N, C, H, W] at twice the size."""
     return F.interpolate(x, scale_factor=2.0, mode=mode)
 
 
@@ -33,11 +34,15 @@ def instance_norm(x: Tensor) -> Tensor:
 
 
 class InstanceNorm(nn.Module):
+    """Instance normalisation, with no learnt gain or bias."""
+
     def forward(self, x: Tensor) -> Tensor:
         return instance_norm(x)
 
 
 class BatchNorms(nn.ModuleList):
+    """A batch normalisation layer for each width. `in_turn` applies one after another."""
+
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__(map(nn.BatchNorm2d, widths))
 
@@ -61,6 +66,7 @@ def widths_of(*parts: nn.Module) -> list[int]:
 
 
 def rectified(layers: Iterable[nn.Module], x: Tensor, norm: Norm) -> Tensor:
+    """Apply each layer, followed by `norm` and a ReLU."""
     for layer in layers:
         x = norm(layer(x)).relu()
     return x
@@ -84,6 +90,8 @@ class Head(nn.Conv2d):
 
 
 class Residual(nn.Module):
+    """A residual block of two normalised 3×3 convolutions."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = conv(width, width), conv(width, width)

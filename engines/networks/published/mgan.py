@@ -9,6 +9,8 @@ from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggEncod
 
 
 class MganDecoder(Generator):
+    """VGG as a fixed encoder, and a decoder with batch normalisation."""
+
     norm_widths = (3,)
 
     def __init__(self, width: int = 64, vgg19: bool = False) -> None:

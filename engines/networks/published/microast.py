@@ -1,4 +1,4 @@
-"""Wang's MicroAST (2023): two micro encoders, and a decoder that the painting modulates."""
+"""Wang's MicroAST (2023): two micro encoders, and a decoder that the style image modulates."""
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +32,8 @@ class _Encoder(nn.Module):
 
 
 class MicroAst(AnyStyleGenerator):
+    """Its style vector holds the feature statistics and the filter modulations."""
+
     norm_widths = (WIDTH,) * 4
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Zhang and Dana's MSG-Net (2017): a CoMatch layer tunes features with a painting's Gram matrix."""
+"""Zhang and Dana's MSG-Net (2017): a CoMatch layer tunes features with the style's Gram matrix."""
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +31,8 @@ class _Bottleneck(nn.Module):
 
 
 class MsgNet(AnyStyleGenerator):
+    """One encoder reads both the frame and the style image."""
+
     def __init__(self, width: int = 64, blocks: int = 6, side: int = 512) -> None:
         super().__init__()
         self.settings, self.painting_side = {"width": width, "blocks": blocks, "side": side}, side
@@ -49,7 +51,7 @@ class MsgNet(AnyStyleGenerator):
         self.norm_widths = [*self._before, channels**2 // 2, *self._after]
 
     def features(self, rgb: Tensor, norm: Norm) -> Tensor:
-        """The same layers read the painting and the picture."""
+        """The same layers read the style image and the picture."""
         x = norm(self.stem(rgb)).relu()
         for block in self.down:
             x = block(x, norm)
@@ -57,7 +59,7 @@ class MsgNet(AnyStyleGenerator):
 
     def encode(self, paintings: Tensor) -> Tensor:
         features = self.features(paintings, instance_norm)
-        # Centred, or the layers' biases swamp what differs between paintings.
+        # Centred, or the layers' biases swamp what differs between style images.
         target = gram(features - features.mean((2, 3), keepdim=True))
         tuning = self.match @ target / torch.linalg.matrix_norm(target, keepdim=True)
         before, after = (neutral_columns(sum(n), paintings) for n in (self._before, self._after))

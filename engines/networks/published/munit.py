@@ -9,6 +9,8 @@ from engines.networks.published.layers import Head, Residual, conv, doubled, wid
 
 
 class AdainDecoded(Coded):
+    """A content encoder, and a decoder whose residual blocks use AdaIN."""
+
     def __init__(
         self, width: int = 64, blocks: int = 4, bypass: bool = False, outputs: int = 3
     ) -> None:
@@ -41,6 +43,8 @@ class AdainDecoded(Coded):
 
 
 class Munit(AdainDecoded, AnyStyleGenerator):
+    """The generator of one domain, with its style encoder."""
+
     painting_side = 256
 
     def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:

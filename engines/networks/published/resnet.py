@@ -7,6 +7,8 @@ from engines.networks.published.layers import Head, Norm, Residual, conv, rectif
 
 
 class Resnet(Generator):
+    """So many `halvings` by strided convolutions, residual `blocks`, and the way back up."""
+
     def __init__(
         self, width: int = 64, blocks: int = 9, halvings: int = 2, bypass: bool = False
     ) -> None:

@@ -1,4 +1,4 @@
-"""Park and Lee's SANet (2019): each place attends to the painting, at relu4_1 and relu5_1."""
+"""Park and Lee's SANet (2019): each place attends to the style image, at relu4_1 and relu5_1."""
 
 import math
 from collections.abc import Sequence
@@ -20,11 +20,13 @@ WIDTH = WIDTHS[3]
 
 
 class Attention(nn.Module):
+    """Style attention: each place of the content takes in the style features most like it."""
+
     def __init__(self, channels: int, inner: int) -> None:
         super().__init__()
         self.query, self.key, self.value = (conv(channels, inner, 1) for _ in range(3))
         self.out = conv(inner, channels, 1)
-        for layer in self.value, self.out:  # the painting must be heard beside the picture
+        for layer in self.value, self.out:  # the style image must be heard beside the picture
             nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, content: Tensor, style: Tensor) -> Tensor:
@@ -38,6 +40,8 @@ class Attention(nn.Module):
 
 
 class SaNet(MapHolder):
+    """VGG, two attention modules whose results are merged, and a decoder."""
+
     levels = 5
 
     def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:

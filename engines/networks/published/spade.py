@@ -18,6 +18,8 @@ def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
 
 
 class SpatialNorm(nn.Module):
+    """Batch normalisation, whose gain and bias at each place come from a guide map."""
+
     def __init__(self, channels: int, guides: int, hidden: int) -> None:
         super().__init__()
         self.norm = nn.BatchNorm2d(channels, affine=False, momentum=0.02)

@@ -15,6 +15,8 @@ def _layer(inputs: int, outputs: int) -> list[nn.Module]:
 
 
 class StyleSwap(MapHolder):
+    """VGG to relu3_1, the patch swap, and the inverse network."""
+
     levels = 3
 
     def __init__(self, vgg19: bool = False, thinning: int = 1, side: int = 512) -> None:

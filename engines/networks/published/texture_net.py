@@ -21,6 +21,8 @@ class _Block(nn.ModuleList):
 
 
 class TextureNet(Generator):
+    """Each of its `scales` adds `width` channels to those of the coarser ones."""
+
     def __init__(self, width: int = 8, scales: int = 6, batch_norm: bool = False) -> None:
         super().__init__()
         self.settings = {"width": width, "scales": scales, "batch_norm": batch_norm}

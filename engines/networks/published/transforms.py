@@ -11,11 +11,13 @@ SCORES_AT_ONCE = 2**25
 
 
 def gram(features: Tensor) -> Tensor:
+    """The Gram matrices [N, C, C] of features [N, C, H, W], as means over the places."""
     rows = features.flatten(2)
     return (rows @ rows.mT).float() / rows.shape[2]
 
 
 def standardised(features: Tensor) -> Tensor:
+    """[N, C, H, W], with zero mean and unit deviation in each channel."""
     deviation, mean = deviation_and_mean(features)[..., None, None].unbind(1)
     return (features - mean) / deviation
 
@@ -37,10 +39,12 @@ def mean_and_root(features: Tensor, power: float) -> tuple[Tensor, Tensor]:
 
 
 def mixed(features: Tensor, matrix: Tensor) -> Tensor:
+    """Multiply each place's channels by a matrix [N, C, C]."""
     return (matrix @ features.flatten(2)).view(features.shape)
 
 
 def whitened(features: Tensor) -> Tensor:
+    """[N, C, H, W], with zero mean and uncorrelated channels of unit variance."""
     mean, whitening = mean_and_root(features, -0.5)
     return mixed(features - mean, whitening)
 

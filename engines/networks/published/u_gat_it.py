@@ -40,6 +40,8 @@ class AdaLin(nn.Module):
 
 
 class UGatIt(Generator):
+    """A content encoder, class-activation attention, and a decoder with AdaLIN."""
+
     def __init__(self, width: int = 64, blocks: int = 4, bypass: bool = False) -> None:
         super().__init__()
         self.settings, wide = {"width": width, "blocks": blocks, "bypass": bypass}, 4 * width

@@ -1,4 +1,4 @@
-"""Huang and Belongie's AdaIN (2017): VGG's relu4_1 takes the painting's mean and deviation."""
+"""Huang and Belongie's AdaIN (2017): VGG's relu4_1 takes the style image's mean and deviation."""
 
 from torch import Tensor
 
@@ -7,6 +7,8 @@ from engines.networks.published.vgg_coders import VGG16, VGG19, WIDTHS, VggDecod
 
 
 class VggAdain(AnyStyleGenerator):
+    """VGG, AdaIN and a mirrored decoder, whose widths `thinning` divides."""
+
     norm_widths = (WIDTHS[3],)
 
     def __init__(self, vgg19: bool = False, thinning: int = 1) -> None:

@@ -67,7 +67,7 @@ class VggDecoder(nn.Module):
 
 
 class MapHolder(AnyStyleGenerator):
-    """One that keeps maps of VGG's features in its style vector, so its paintings are square."""
+    """One that keeps maps of VGG's features in its style vector, so its style images are square."""
 
     levels = 4
 

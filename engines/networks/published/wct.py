@@ -17,14 +17,18 @@ def colouring_of(features: Tensor) -> Tensor:
 
 
 def coloured(white: Tensor, colouring: Tensor) -> Tensor:
+    """Colour whitened features. `colouring` is [N, C + 1, C]: a matrix, and then the mean."""
     return mixed(white, colouring[:, :-1]) + colouring[:, -1, :, None, None]
 
 
 def recoloured(features: Tensor, colouring: Tensor) -> Tensor:
+    """Whiten features [N, C, H, W], and colour them as `coloured` does."""
     return coloured(whitened(features), colouring)
 
 
 class Wct(AnyStyleGenerator):
+    """VGG, and a decoder for each of its `levels`."""
+
     def __init__(
         self, vgg19: bool = False, thinning: int = 1, levels: int = 5, side: int = 512
     ) -> None:

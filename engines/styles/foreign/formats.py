@@ -17,6 +17,8 @@ Converted = tuple[str, Generator, Tensor]  # an architecture, its network and a 
 
 @dataclass(frozen=True)
 class Format:
+    """One project's checkpoints: how their parts are recognised, and how they are converted."""
+
     name: str
     family: str
     parts: dict[str, str]  # a word for each of its files, and a key that only that file has

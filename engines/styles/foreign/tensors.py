@@ -48,6 +48,7 @@ def _load(path: Path) -> object:
 
 
 def read_tensors(path: Path) -> Tensors:
+    """A checkpoint's tensors by name. A pickle that holds code is refused."""
     try:
         content = _load(path)
     except (UsageError, FileNotFoundError, IsADirectoryError, PermissionError):

@@ -66,6 +66,8 @@ class _SoundConverter:
 
 
 class Capture(Worker):
+    """Reads one source, and opens it again when it fails."""
+
     def __init__(self, source: Source) -> None:
         super().__init__(source.label, retries=True)
         self._source, self._next_due = source, 0.0

@@ -26,6 +26,8 @@ _SAME_CAUSE = {errno.EPERM: errno.EACCES, errno.ENOENT: errno.ENODEV, errno.ENXI
 
 @dataclass(frozen=True)
 class Device:
+    """What FFmpeg opens it by, and the name that a user sees."""
+
     address: str
     name: str
 
@@ -43,6 +45,7 @@ def _point_to_alsa() -> bool:
 
 
 def loopback_devices() -> list[str]:
+    """The paths of Linux's virtual cameras."""
     return sorted(f"/dev/{path.name}" for path in LOOPBACK_FOLDER.glob("video*"))
 
 
@@ -77,6 +80,7 @@ def find_device(kind: str, wanted: str) -> Device | None:
 
 
 def default_camera() -> Device:
+    """The first camera that is not one of Linux's virtual ones."""
     virtual = loopback_devices()
     listed = [device for device in list_devices("video") if device.address not in virtual]
     # FFmpeg leaves out a camera that it may not open, and opening it is what gives the cause.
@@ -88,6 +92,7 @@ def default_camera() -> Device:
 
 @contextmanager
 def device_causes() -> Iterator[None]:
+    """Turn a device's error numbers into causes that a user can act on."""
     try:
         yield
     except (OSError, av.FFmpegError) as error:
@@ -127,5 +132,6 @@ def open_camera(device: Device, size: tuple[int, int], rate: Fraction) -> InputC
 
 
 def open_microphone(device: Device) -> InputContainer:
+    """Open it, with a short buffer where the system's default is long."""
     # DirectShow would otherwise deliver half a second at a time.
     return _open(device, "audio", {"audio_buffer_size": "50"} if sys.platform == "win32" else {})

@@ -45,6 +45,8 @@ Decoded = av.VideoFrame | av.AudioFrame
 
 @dataclass(frozen=True)
 class Arrival:
+    """A decoded frame of picture or sound, with what its source says about it."""
+
     frame: Decoded
     rate: Fraction | None = None
     pixel_aspect: Fraction = Fraction(1)
@@ -53,6 +55,8 @@ class Arrival:
 
 @dataclass(frozen=True)
 class Source:
+    """A name for messages, and what opens it and yields frames until an event is set."""
+
     label: str  # fit for a log
     open: Callable[[threading.Event], Generator[Arrival, None, None]]  # the event says to give up
     may_come_later: bool = False  # so failing at the start is no reason to stop
@@ -108,6 +112,7 @@ def _read(
 
 
 def file_source(path: Path, label: str) -> Source:
+    """A video file, played at its own pace."""
     return Source(label, partial(_read, partial(open_input, path), label))
 
 
@@ -123,6 +128,7 @@ def _still_source(path: Path) -> Source:
 
 
 def demo_source() -> Source:
+    """The bundled clip."""
     return file_source(DEMO_CLIP, "the demo clip")
 
 
@@ -136,6 +142,8 @@ def _network_source(url: str) -> Source:
 
 
 def camera_source(device: devices.Device | None, size: tuple[int, int], rate: Fraction) -> Source:
+    """That camera, or else the default one, asked for this width, height and rate."""
+
     def opener() -> InputContainer:
         return devices.open_camera(device or devices.default_camera(), size, rate)
 
@@ -144,6 +152,7 @@ def camera_source(device: devices.Device | None, size: tuple[int, int], rate: Fr
 
 
 def microphone_source(wanted: str) -> Source:
+    """The microphone with this number or name."""
     device = devices.find_device("audio", wanted)
     if device is None:
         raise UsageError(f"there is no microphone '{wanted}': see --list-cameras")

@@ -29,6 +29,7 @@ def _roots() -> str:
 
 
 def tls_options() -> dict[str, str]:
+    """FFmpeg's options for verifying a certificate against the trusted roots."""
     return {"tls_verify": "1", "ca_file": _roots()}
 
 
@@ -77,7 +78,10 @@ def _open_playlist(url: str, options: dict[str, str], timeout: float) -> InputCo
 
 
 def open_url(url: str, options: dict[str, str], timeout: float) -> InputContainer:
-    """A stream, of which every TLS connection is verified. `timeout` is in seconds."""
+    """A stream, with its certificates verified. `timeout` is in seconds.
+
+    The parts that an http:// playlist names are not verified.
+    """
     options = options | tls_options()
     https, first = url.startswith("https://"), dict(options)
     if https:

@@ -25,6 +25,8 @@ LATE_SOUND_SECONDS, NO_SOUND_SECONDS = 1.0, 0.05
 
 @dataclass(frozen=True)
 class Encoding:
+    """How live video is to be encoded. The bitrate is in bits a second."""
+
     shape: VideoShape
     bitrate: int | None = None  # constant; None for constant quality
     threads: int = 0
@@ -32,6 +34,8 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Address:
+    """Where a muxer writes. The URL may hold a key, so it is never shown."""
+
     url: str = field(repr=False)  # it may hold a stream key
     format: str
     options: dict[str, str] = field(default_factory=dict)
@@ -72,6 +76,8 @@ class _SoundTrack:
 
 
 class Muxer:
+    """A `Writer` that encodes into one FFmpeg container."""
+
     def __init__(self, address: Address, encoding: Encoding) -> None:
         self._shape = shape = encoding.shape
         options = address.options | {"flush_packets": "1"}

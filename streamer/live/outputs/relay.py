@@ -19,6 +19,8 @@ CLOSING_SECONDS = 2
 
 
 class Relay:
+    """A `Writer` that hands each item to a child process."""
+
     def __init__(self, address: Address, encoding: Encoding, folder: Path | None = None) -> None:
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],

@@ -1,4 +1,4 @@
-"""Where the painting goes. Each target has a thread, and drops what it cannot keep up with."""
+"""Where the output goes. Each target has a thread, and drops what it cannot keep up with."""
 
 import os
 import sys
@@ -40,6 +40,8 @@ RECORDINGS = {
 
 
 class Writer(Protocol):
+    """An open connection to a sink."""
+
     def write(self, item: Picture | Sound) -> None: ...
     def close(self) -> None: ...
     def abandon(self) -> None:
@@ -48,6 +50,8 @@ class Writer(Protocol):
 
 @dataclass(frozen=True)
 class Sink:
+    """A place for the output: its name in messages, and how to open it."""
+
     label: str  # fit for a log
     open: Callable[[Encoding], Writer]
     retries: bool = False  # a file is never opened twice, which would empty it
@@ -55,6 +59,8 @@ class Sink:
 
 
 class Target(Worker):
+    """The thread that feeds one sink from its queues."""
+
     def __init__(self, sink: Sink, encoding: Encoding, meter: Meter) -> None:
         super().__init__(sink.label, retries=sink.retries)
         self._open, self._meter = partial(sink.open, encoding), meter
@@ -99,6 +105,7 @@ def _writable(path: Path, inputs: Inputs, overwrite: bool) -> Destination:
 
 
 def recording(path: Path, inputs: Inputs | None = None, overwrite: bool = False) -> Sink:
+    """The sink for a video file. It refuses to replace an input."""
     destination = _writable(path, inputs or Inputs(), overwrite)
     address = Address(f"file:{path}", *RECORDINGS[path.suffix.lower()])
     return Sink(path.name, partial(Muxer, address), destination=destination)
@@ -126,6 +133,7 @@ def _hls(playlist: Path, inputs: Inputs, overwrite: bool) -> Sink:
 
 
 def parse_target(text: str, inputs: Inputs, overwrite: bool) -> Sink:
+    """The sink that one `--to` names."""
     scheme, is_url, rest = text.strip().partition("://")
     if is_url and scheme.lower() in ("rtmp", "rtmps"):
         options = {"rw_timeout": "5000000", "flvflags": "no_duration_filesize"} | tls_options()

@@ -21,6 +21,8 @@ LINUX_ADVICE = (
 
 
 class VirtualCamera:
+    """A `Writer` that sends pictures in a webcam's colour coding, and ignores sound."""
+
     def __init__(self, send: Callable[[Planes], None], close: Callable[[], None]) -> None:
         self._send, self.close, self.abandon = send, close, close
 

@@ -59,6 +59,7 @@ async def _show_pictures(session: LiveSession, socket: WebSocket, studio: bool) 
 
 
 def make_app(session: LiveSession) -> FastAPI:
+    """The routes of the API and the page, for one live session."""
     app = FastAPI(
         openapi_url=None,  # its pages of documentation load scripts from the internet
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

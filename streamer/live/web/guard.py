@@ -26,6 +26,7 @@ HEADERS = {
 
 
 def is_loopback(host: str) -> bool:
+    """Whether this name or address can only mean this machine."""
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host.lower() == "localhost"

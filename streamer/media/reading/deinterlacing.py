@@ -21,6 +21,7 @@ def chained(first: av.VideoFrame, *filters: tuple[str, str]) -> Graph:
 
 
 def pulled(graph: Graph) -> Iterator[av.VideoFrame]:
+    """All the frames that a filter graph has ready."""
     while True:
         try:
             yield graph.vpull()
@@ -43,6 +44,7 @@ def _filtered(first: Timed, rest: Iterator[Timed]) -> Iterator[Timed]:
 
 
 def deinterlaced(frames: Iterable[Timed]) -> Iterator[Timed]:
+    """The same frames, with the interlaced ones made progressive."""
     for _, alike in groupby(frames, lambda t: (t[0].width, t[0].height, t[0].format.name)):
         for timed in alike:
             if timed[0].interlaced_frame:

@@ -29,6 +29,8 @@ def _description(container: InputContainer, video: av.VideoStream) -> str:
 
 
 class Display:
+    """The container's crop of one video stream, and applying it."""
+
     def __init__(self, container: InputContainer, video: av.VideoStream) -> None:
         description = _description(container, video)
         found = re.search(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", description, re.IGNORECASE)

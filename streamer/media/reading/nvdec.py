@@ -25,6 +25,7 @@ def _first_picture(path: Path, decoder: HWAccel | None) -> tuple[VideoShape, np.
 
 
 def hardware_decoder(path: Path) -> HWAccel | None:
+    """NVDEC, if it decodes this file's first frame as software does; or else None."""
     if not nvidia.has_gpu():
         return None
     try:

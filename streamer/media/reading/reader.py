@@ -45,6 +45,7 @@ ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore t
 
 
 def find_video(container: InputContainer, path: Path | str) -> av.VideoStream:
+    """The file's video stream. Cover art and text do not count."""
     films = [
         stream
         for stream in container.streams.video

@@ -14,6 +14,7 @@ SEEKING_STRIDE = 250  # frames; over this, seeking is quicker than decoding them
 
 
 def sample_frames(path: Path, count: int, short_side: int) -> list[np.ndarray]:
+    """About `count` frames, evenly spread, each [H, W, 3] bytes with this short side."""
     with open_video(path, FrameSize(short_side, short_side, short_side_only=True)) as video:
         stride = max((video.estimated_frames or 0) // count, 1)
         if stride > SEEKING_STRIDE and video.seekable and video.seconds:

@@ -46,6 +46,7 @@ def _avi_end(file: BinaryIO) -> int:
 
 
 def check_whole(container: InputContainer, path: Path) -> None:
+    """Refuse an MP4, Matroska or AVI file that is shorter than its own header says."""
     name, size = container.format.name, path.stat().st_size
     promised = _indexed_end(container) if name.startswith("mov,") else 0
     if read_end := {"matroska,webm": _matroska_end, "avi": _avi_end}.get(name):

@@ -80,6 +80,7 @@ def rehearse(extras: Extras, kind: ContainerKind, path: Path, notify: Notify) ->
 
 
 def assemble(reel: Reel, extras: Extras, path: Path, kind: ContainerKind, notify: Notify) -> None:
+    """Write the encoded video and the source's other tracks, in order of time."""
     with ExitStack() as stack:
         output = stack.enter_context(open_output(path, kind))
         stream, others = _add_video(reel, output, kind), iter(list[av.Packet]())

@@ -25,6 +25,8 @@ KEYFRAME_SECONDS = 2  # in live video
 
 @dataclass(frozen=True)
 class Encoder:
+    """One of FFmpeg's encoders, with its options and what it needs of the frames."""
+
     name: str
     options: dict[str, str]
     threading: str = "FRAME"  # faster than by slices, but each thread holds a frame back
@@ -70,6 +72,7 @@ class Encoder:
 
 
 def h264_encoder(width: int, height: int, crf: int = DEFAULT_CRF) -> Encoder:
+    """The fastest that works for this size, with no B-frames."""
     nvenc = Encoder(NVENC, {"preset": "p4", "rc": "vbr", "cq": str(crf), "b": "0", "bf": "0"})
     # To NVENC, a quality of 0 means "automatic" and not "lossless".
     if crf and nvidia.has_gpu() and nvenc.works(width, height):
@@ -129,7 +132,7 @@ class Codec:
     """None uses B-frames, so packets are in showing order and segments join with no retiming."""
 
     encoder: Callable[[VideoShape, int], Encoder]
-    deep: bool = False  # whether it is painted in floats, with full chroma
+    deep: bool = False  # whether it is stylized in floats, with full chroma
 
 
 CODECS = {
@@ -145,6 +148,7 @@ OTHER_NAMES = {"x264": "h264", "avc": "h264", "h265": "hevc", "x265": "hevc", "v
 
 
 def codec_named(text: str) -> str:
+    """Our name for the codec that a user typed, such as h264 for libx264 or H.264."""
     name = re.sub(r"^lib|\W", "", text.lower())
     if (name := OTHER_NAMES.get(name, name)) not in USERS_CODECS:
         raise UsageError(f"unknown codec '{text}': choose {', '.join(USERS_CODECS)}")

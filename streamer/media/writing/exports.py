@@ -50,7 +50,7 @@ def _frame(packet: av.Packet, reel: Reel) -> av.VideoFrame:
 
 
 def _palette(reel: Reel) -> av.VideoFrame:
-    """One for the whole film, as a palette for each frame would flicker."""
+    """One for the whole video, as a palette for each frame would flicker."""
     graph, due = None, Fraction(0)
     for packet in reel.packets():
         if (seconds := (packet.pts or 0) * packet.time_base) >= due:
@@ -90,6 +90,7 @@ def _indexed(reel: Reel) -> Iterator[av.VideoFrame]:
 
 
 def write_gif(reel: Reel, path: Path) -> None:
+    """Write the segments' pictures as an animated GIF."""
     end = round(reel.seconds / GIF_TICK)
     with open_output(path, CONTAINERS[".gif"]) as output:
         stream = output.add_stream("gif", pix_fmt="pal8", time_base=GIF_TICK)

@@ -24,6 +24,7 @@ LOCATION_TAGS = ("location", "com.apple.quicktime.location.iso6709")
 
 
 def kept_tags(source: InputContainer, keep_location: bool) -> dict[str, str]:
+    """The source's tags that the output keeps. Those that name a place need `keep_location`."""
     tags = {key.lower(): value for key, value in source.metadata.items()}
     places = [tags[key] for key in LOCATION_TAGS if key in tags and keep_location]
     kept = {
@@ -63,5 +64,6 @@ def later_timecode(timecode: str, frames: int, rate: Fraction) -> str | None:
 
 
 def timecode_of(source: InputContainer) -> str:
+    """The starting timecode, from the container or any stream; or an empty string."""
     tables = [source.metadata, *(stream.metadata for stream in source.streams)]
     return next((v for table in tables for k, v in table.items() if k.lower() == "timecode"), "")

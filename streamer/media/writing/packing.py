@@ -1,4 +1,4 @@
-"""From painted planes to the frames that each encoder takes."""
+"""From stylized planes to the frames that each encoder takes."""
 
 import cv2
 import numpy as np

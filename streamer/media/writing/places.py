@@ -14,4 +14,5 @@ _PLACE = re.compile(
 
 
 def names_a_place(text: str) -> bool:
+    """Whether it holds what looks like coordinates."""
     return bool(_PLACE.search(text))

@@ -50,6 +50,8 @@ def _fitting_layout(layout: av.AudioLayout, encoder: Encoder) -> str:
 
 
 class CopiedSound:
+    """A `Carrier` that copies a sound track's packets as they are."""
+
     def __init__(self, track: av.AudioStream, output: OutputContainer) -> None:
         self.stream = output.add_stream_from_template(track)
 

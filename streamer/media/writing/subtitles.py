@@ -66,6 +66,7 @@ def subtitle_carrier(
     keep_location: bool,
     notify: Notify,
 ) -> Subtitles | None:
+    """What copies or converts this track, or None if the container cannot hold it."""
     codec = track.codec_context and track.codec_context.codec
     if codec and codec.canonical_name in kind.subtitle_codecs:
         return Subtitles(track, output, None, keep_location, notify)

@@ -25,6 +25,8 @@ LEAD_SECONDS = 0.1  # of sound before a cut, which decoders need and MP4's edit 
 
 
 class Carrier(Protocol):
+    """Turns one source track's packets into packets of its output `stream`."""
+
     stream: Any
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]: ...

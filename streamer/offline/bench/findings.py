@@ -15,6 +15,8 @@ Times = dict[str, float]
 
 @dataclass(frozen=True)
 class Finding:
+    """One claim. `holds` is None if the methods that it compares were not timed."""
+
     claim: str
     holds: bool | None  # None if what it needs was not timed
     evidence: str

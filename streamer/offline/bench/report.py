@@ -26,6 +26,7 @@ VERDICTS = {True: "Holds", False: "Does not hold", None: "Not tested"}
 
 
 def flat(row: Row) -> dict[str, Any]:
+    """A row as plain fields, with its times in milliseconds."""
     fields, timing = asdict(row), row.timing
     del fields["timing"]
     return fields | {
@@ -37,6 +38,7 @@ def flat(row: Row) -> dict[str, Any]:
 
 
 def published(method: str) -> Mapping[str, tuple[float | None, ...]]:
+    """The method's published times, by the paper that gives them."""
     return SUBJECTS[method].published if method in SUBJECTS else {}
 
 
@@ -71,6 +73,7 @@ def _table(rows: Sequence[Row], beside_published: bool) -> str:
 
 
 def as_markdown(rows: Sequence[Row], findings: Sequence[Finding], notes: Sequence[str]) -> str:
+    """The whole report: the tables, the findings and the notes."""
     parts = []
     for part, title in TITLES.items():
         if some := [row for row in rows if row.part == part]:
@@ -85,6 +88,7 @@ def as_markdown(rows: Sequence[Row], findings: Sequence[Finding], notes: Sequenc
 
 
 def as_csv(rows: Sequence[Row]) -> bytes:
+    """The rows, with a header line."""
     writer = csv.DictWriter(text := StringIO(), list(flat(rows[0])))
     writer.writeheader()
     writer.writerows(map(flat, rows))

@@ -20,6 +20,8 @@ _VGG19 = {"vgg19": True}
 
 @dataclass(frozen=True)
 class Subject:
+    """A published method: its architecture and settings, and its published times."""
+
     architecture: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     # By source, the seconds for each of the published sides.

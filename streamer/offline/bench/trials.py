@@ -48,6 +48,8 @@ Runner = tuple[Callable[[], object], str]  # and its precision
 
 @dataclass(frozen=True)
 class Row:
+    """One timing: of a method's network alone or of the whole pipeline, at one size."""
+
     method: str
     engine: str
     precision: str
