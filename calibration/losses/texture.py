@@ -96,7 +96,7 @@ def _nearest(rows: Tensor, candidates: Tensor) -> Tensor:
 
 
 class MotifLoss(nn.Module):
-    """Each feature should be near one of the style image's, and each of the style image's be used."""
+    """Sliced Wasserstein distance from the colours of one style image, or of each group's."""
 
     def __init__(self, features: Tensor) -> None:
         super().__init__()
@@ -120,7 +120,7 @@ class MotifLoss(nn.Module):
 
 
 def palette_loss(painted: Tensor, paintings: Tensor, groups: int = 1) -> Tensor:
-    """Sliced Wasserstein distance from a style image's colours, or from each group's own."""
+    """Sliced Wasserstein distance from the style's colours, or from each group's own."""
     directions = F.normalize(torch.randn(16, 3, device=painted.device))
     directions = directions * constant((1, 2, 2), painted.device)
     pools = [
