@@ -269,5 +269,6 @@ def test_the_page_chooses_a_region_and_a_style_for_the_rest(page, still):
         assert gap(session.snapshot(), scene()) > 10
         page.goto(session.url)
         page.get_by_label("The rest").select_option("udnie")
-        eventually(lambda: gap(corner(), painted("udnie", scene())[5:60, 250:]) < 8)
+        wanted = painted("udnie", scene())[5:60, 250:]
+        eventually(lambda: gap(corner(), wanted) < 8, 90)  # two styles need an engine of their own
         assert session.fetch("api/look", "PATCH", {"only": str(still)})[0] == 422

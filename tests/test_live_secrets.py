@@ -142,7 +142,7 @@ def test_a_key_comes_from_the_environment_or_a_file(tmp_path, monkeypatch):
     ("last", "given", "now"), [(0, {}, 1), (0.1, {}, 1), (0.8, {}, 0.8), (0, {"strength": 0}, 0)]
 )
 def test_the_raw_camera_is_not_remembered(last, given, now):
-    make_looks(None, "person", None, {}).change({"strength": last, "split": 1})
+    make_looks(None, {"only": "person"}).change({"strength": last, "split": 1})
     look = make_looks(None, given).present[0]
     assert (look.strength, look.split, look.only) == (now, 0, None)
 

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+import torch
 from media import call_streamer, scene
 
+from calibration.metrics.look import fine_detail
 from engines.compile.check import check_stream, psnr_db
 from engines.compile.probe import frames_to_inputs, pan
 from engines.layout import Layout
@@ -14,6 +17,8 @@ from engines.runtimes.openvino_cpu import OpenVinoRuntime, openvino_core
 from engines.runtimes.reference import TorchRuntime
 from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import find_style
+from engines.temporal.warp import in_view
+from streamer import Stylizer
 from streamer.session import start_rgb_session
 from streamer.settings import make_settings
 
@@ -91,3 +96,29 @@ def test_the_exported_file_needs_only_frames_and_controls_and_takes_any_size(tmp
             outputs = model(inputs | state)
             state = {name: outputs[f"new_{name}"] for name in state}
             assert psnr_db([outputs[f"new_{name}"] for name in "yuv"], reference(inputs)) > 45
+
+
+def pan_of(frames, step=1.3):
+    """A camera that moves by a fraction of a pixel, and sees new ground."""
+    wide = scene(0, 420, 236)
+    shifts = (np.float32([[1, 0, -step * n], [0, 1, -0.3 * n]]) for n in range(frames))
+    return [cv2.warpAffine(wide, x, (320, 180), flags=cv2.INTER_LANCZOS4) for x in shifts]
+
+
+def test_strokes_stay_sharp_in_a_pan(monkeypatch):
+    def sharpness():
+        *_, last = map(Stylizer(engine="torch", brush=2), frames := pan_of(24))
+        alone = Stylizer(engine="torch", brush=2)(frames[-1])
+        return fine_detail(last).std() / fine_detail(alone).std()
+
+    restored = sharpness()
+    monkeypatch.setattr("engines.step.layer.MOST_DETAIL", 0)
+    assert sharpness() < 0.95 * restored
+    assert 0.88 < restored < 1.12
+
+
+def test_what_comes_in_over_the_edge_has_no_history():
+    flow = torch.zeros(1, 2, 8, 20)
+    flow[:, 0], flow[:, 1] = 3 * 2 / 20, -1 * 2 / 8
+    wanted = np.pad(np.ones((7, 17)), [(1, 0), (0, 3)])
+    assert in_view(flow)[0, 0].numpy() == pytest.approx(wanted, abs=1e-5)

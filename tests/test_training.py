@@ -11,15 +11,19 @@ from media import gap, scene
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from calibration.data.crops import noise_for
+from calibration.data.scenes import Scenes
 from calibration.losses.content import complexion_loss, structure_losses, subject_loss
 from calibration.losses.texture import TextureLoss, palette_loss
+from calibration.methods.fixed_statistics import with_fixed_statistics
 from calibration.methods.method import Materials
 from calibration.pretrained.dino import POSITIONS, Dino
 from calibration.pretrained.vgg import random_vgg_weights
 from calibration.recipe import read_recipe
 from calibration.training.trainer import Trainer
 from engines.errors import UsageError
-from engines.styles.catalogue import built_in_styles
+from engines.networks import load_network
+from engines.styles.catalogue import built_in_styles, find_style
 from engines.styles.file import read_styles
 from engines.tensors import to_batch
 from streamer import Stylizer
@@ -142,3 +146,20 @@ def test_skin_may_have_strokes_but_not_another_lightness_or_hue(tone):
     stroked = source + 0.1 * (-1) ** torch.arange(32)
     green, grey = source[:, [1, 0, 2]], source.mean(1, keepdim=True).expand_as(source)
     assert loss(stroked) < min(map(loss, (source + 0.15, source - 0.15, green, grey))) / 2
+
+
+def test_a_local_painter_starts_near_its_original_and_ignores_what_is_far_away():
+    torch.manual_seed(0)
+    style = find_style(Path(__file__).parent / "formats" / "style-1.safetensors")
+    original, vector = load_network(style), torch.tensor(style.vector)[None]
+    scenes = Scenes({"a": scene(0, 512, 512)}, (), torch.device("cpu"))
+    local, fixed = with_fixed_statistics(original, vector, scenes)
+    rgb = to_batch([scene(0, 640, 128)]) / 255
+    darkened, noise = torch.cat([rgb[..., :400], 0 * rgb[..., 400:]], 3), noise_for(rgb)
+    with torch.no_grad():
+        old, new = (
+            [network(x, noise, vectors)[0][..., :160].flatten() for x in (rgb, darkened)]
+            for network, vectors in ((original, vector), (local, fixed))
+        )
+    assert gap(*new) < 1e-6 and gap(*old) > 1e-4
+    assert np.corrcoef(old[0], new[0])[0, 1] > 0.7

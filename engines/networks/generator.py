@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from engines.layout import Size
 
 TORCH_EPSILON = 1e-5
+STATISTICS_PACE = 3  # they forget so many times faster than the history, to keep up with exposure
 
 Tensors = dict[str, Tensor]
 Shapes = dict[str, tuple[int, ...]]
@@ -140,7 +141,8 @@ class Generator(nn.Module):
         self, rgb: Tensor, noise: Tensor, style: Tensor, past: Past
     ) -> tuple[Tensor, Tensors]:
         """Stylize one frame of a stream, and return the new state too."""
-        stylized, statistics = self(rgb, noise, style, past.state.get("statistics"), past.weight)
+        weight = past.weight**STATISTICS_PACE
+        stylized, statistics = self(rgb, noise, style, past.state.get("statistics"), weight)
         return stylized, {"statistics": statistics} if "statistics" in past.state else {}
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from engines.errors import UsageError
 
-DEFAULT_SMOOTHING = 0.75  # any more visibly softens the strokes on a moving picture
+DEFAULT_SMOOTHING = 0.75
 MAX_HISTORY_WEIGHT = 0.95  # even at full smoothing, the generator's new picture must come through
 INBETWEEN_SMOOTHING = 0.5  # with less, every frame is a keyframe
 
@@ -31,10 +31,9 @@ class Controls:
     def allows_inbetweens(self) -> bool:
         return self.smoothing >= INBETWEEN_SMOOTHING
 
-    def history_weight(self, interval: int = 1) -> float:
-        """The history's share at a keyframe, when the next is `interval` frames away."""
-        # Warping blurs, so each inbetween takes in as much new picture as two keyframes would.
-        return (self.smoothing * MAX_HISTORY_WEIGHT) ** (2 * interval - 1)
+    def history_weight(self, frames: int = 1) -> float:
+        """The share of the history that is left after so many frames."""
+        return (MAX_HISTORY_WEIGHT * (1 - (1 - self.smoothing) ** 2)) ** frames
 
     @property
     def strengths(self) -> tuple[float, float]:

@@ -7,16 +7,20 @@ from torch import Tensor
 
 from engines.layout import Layout
 from engines.networks.generator import Generator, Past, Shapes, Tensors
-from engines.resample import Resampler
+from engines.resample import Resampler, local_mean
 from engines.step.pixels import recolour
 from engines.step.ports import WARPED
 from engines.step.stylizing import Passes
-from engines.temporal.warp import occlusion_mask, warp
+from engines.temporal.warp import in_view, occlusion_mask, warp
 
 FULL_LIGHT = 0.15  # the RMS of RGB below which the stylized frame dims with its source
 # An inbetween follows changes in the source's luma. Where the history is valid they may be only
 # sensor noise, so this share of them is left out.
 OVERLOOKED_CHANGE = 0.9
+# Fine strokes that do not line up from frame to frame average away. So the new picture's fine
+# detail is added again, so many times the share of its contrast that the blend has lost.
+DETAIL_BOOST, MOST_DETAIL = 5.0, 1.25
+DETAIL_FLOOR = 2.0  # in levels²; fainter detail is not missed
 
 
 @dataclass(frozen=True)
@@ -56,19 +60,28 @@ class Layer:
         # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
         return [warp(picture[:, :1], flow, "bicubic"), *warp(picture[:, 1:], flow).split(1, 1)]
 
-    def _validity(self, luma: Tensor, warped_luma: Tensor) -> Tensor:
-        return self._resample.like(occlusion_mask(luma, warped_luma), luma)
+    def _lost_detail(self, blended: Tensor, new: Tensor) -> Tensor:
+        """The new luma's fine detail, as strongly as the blended luma lacks it. All [1, 1, H, W].
+
+        Sharpening the history itself, frame after frame, would grow a pattern like a fingerprint.
+        """
+        ours, wanted = (x - local_mean(x, 3) for x in (blended, new))
+        energy, aim = (local_mean(x * x, 3, cell=4) + DETAIL_FLOOR for x in (ours, wanted))
+        gain = (DETAIL_BOOST * (1 - (energy / aim).sqrt())).clamp(0, MOST_DETAIL)
+        return self._resample.like(gain, new) * wanted
 
     def keyframe(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
         """Return the stylized Y, U and V, and the layer's new state.
 
-            history = new + weight × valid × (warp(history) - new)
+            history = kept × warp(history) + (1 - kept) × (new + lost detail)
+            kept = weight × valid
 
         `new` is the generator's picture, `valid` the occlusion mask, and `weight` the history
         weight, or 0 at a cut. The source's luma is blended too, so a slow change leaves no ghost.
         """
         old = self._warped("history", inputs, scene.flow)
-        valid = self._validity(scene.yuv[0], old[3])
+        valid = occlusion_mask(scene.yuv[0], old[3])
+        valid = self._resample.like(valid * self._resample.like(in_view(scene.flow), valid), old[3])
         weight, (to_yuv, to_rgb) = inputs["history_weight"] * (1 - scene.cut), scene.matrices
 
         def rgb_of(yuv: list[Tensor]) -> Tensor:
@@ -85,17 +98,20 @@ class Layer:
         dimmed = torch.cat([to_yuv[:, :3] * light, to_yuv[:, 3:]], 1)
         new = [*recolour(stylized.split(1, 1), dimmed), scene.yuv[0]]
 
-        changes = [ours - theirs for ours, theirs in zip(new, old, strict=True)]
-        kept = [valid * weight] * 4
+        kept = valid * weight
+        blended = [ours + kept * (theirs - ours) for ours, theirs in zip(new, old, strict=True)]
+        blended[0] = blended[0] + (1 - kept) * self._lost_detail(blended[0], new[0])
         if (interval := scene.interval) is not None:
             # The new picture comes in equal steps, or strokes would pulse; at once where occluded.
             occluded = (1 - valid).square()
-            step = (
-                (1 - kept[0]) * (1 - occluded * occluded) * ((interval - 1).clamp(max=1) / interval)
-            )
-            kept[:3] = [kept[0] + step * (interval - 1)] * 3
-            state["increment"] = torch.cat([step * change for change in changes[:3]], 1)
-        blended = [x - share * change for x, share, change in zip(new, kept, changes, strict=True)]
+            share = (1 - occluded * occluded) * ((interval - 1).clamp(max=1) / interval)
+            steps = [
+                share * (ours - theirs) for ours, theirs in zip(blended[:3], old, strict=False)
+            ]
+            blended[:3] = [
+                x - step * (interval - 1) for x, step in zip(blended, steps, strict=False)
+            ]
+            state["increment"] = torch.cat(steps, 1)
         return blended[:3], state | {"history": torch.cat(blended, 1)}
 
     def inbetween(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
@@ -105,7 +121,8 @@ class Layer:
         """
         luma, blue, red, source = self._warped("history", inputs, scene.flow)
         increments, now = self._warped("increment", inputs, scene.flow), scene.yuv[0]
-        change = (1 - OVERLOOKED_CHANGE * self._validity(now, source)) * (now - source)
+        valid = self._resample.like(occlusion_mask(now, source), now)
+        change = (1 - OVERLOOKED_CHANGE * valid) * (now - source)
         yuv = [x + step for x, step in zip((luma + change, blue, red), increments, strict=True)]
         history = torch.cat([*yuv, source + change], 1)
         return yuv, {"history": history, "increment": torch.cat(increments, 1)}

@@ -19,6 +19,7 @@ NEW = "new_"  # each plane and each state tensor comes out again, with this befo
 WARPED = "warped_"  # before the name of a state tensor that comes in already warped
 # The `region` input: the main style's share is the first number, plus the second times the mask.
 INSIDE, OUTSIDE, EVERYWHERE = (0, 1), (1, -1), (1, 0)
+SETTLING_PACE = 3  # before a join, the history is forgotten so many times faster
 OTHER_STYLE = 0.1  # a relative change of the vector; the built-in styles are over 0.3 apart
 
 
@@ -63,7 +64,9 @@ def step_inputs(
     numbers |= {"interval": [interval]} if layout.has_inbetweens else {}
     for layer, (style, last) in zip(LAYERS, pairs, strict=False):
         arrays[f"{layer}style"] = style.vector[None]
-        weight = controls.history_weight(interval) * _similarity(style, last)
+        weight = controls.history_weight(SETTLING_PACE if seen.settle else interval) * _similarity(
+            style, last
+        )
         numbers[f"{layer}history_weight"] = [weight]
     if layout.assisted:
         still = np.zeros((1, 2, *layout.flow_size), np.float32)

@@ -8,9 +8,8 @@ from engines.layout import BEST, Layout
 from engines.temporal import motion
 
 
-def _error(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    window = motion.ERROR_WINDOW, motion.ERROR_WINDOW
-    return cv2.boxFilter(cv2.absdiff(guess, truth), cv2.CV_32F, window) + motion.ERROR_FLOOR
+def _error(residual: np.ndarray, side: int = motion.ERROR_WINDOW) -> np.ndarray:
+    return cv2.boxFilter(residual, cv2.CV_32F, (side, side)) + motion.ERROR_FLOOR
 
 
 def _variance(picture: np.ndarray) -> float:
@@ -35,9 +34,11 @@ class DisEstimator:
         residual = cv2.subtract(warped, current, dtype=cv2.CV_16S)
         if motion.is_cut(*map(_variance, (warped, current, residual))):
             return None
-        blur_error = _error(cv2.blur(current, (motion.BLUR_WINDOW,) * 2), current)
-        camera, camera_error = self._camera_flow(previous, current, flow, blur_error)
-        belief = motion.confidence(_error(warped, current), np.minimum(camera_error, blur_error))
+        blur_error = _error(cv2.absdiff(cv2.blur(current, (motion.BLUR_WINDOW,) * 2), current))
+        camera, rival, rival_error = self._camera_flow(previous, current, flow, blur_error)
+        own = cv2.absdiff(warped, current)
+        belief = motion.confidence(_error(own), np.minimum(rival_error, blur_error))
+        belief *= motion.edge_confidence(*(_error(x, motion.EDGE_WINDOW) for x in (own, rival)))
         return camera + (flow - camera) * cv2.merge([belief, belief])
 
     def warp(self, picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
@@ -46,15 +47,16 @@ class DisEstimator:
 
     def _camera_flow(
         self, previous: np.ndarray, current: np.ndarray, flow: np.ndarray, blur_error: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The flow of the picture as a whole, which bare walls share, and its error."""
-        still = np.zeros_like(flow), _error(previous, current)
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The flow of the picture as a whole, which bare walls share; its residual; its error."""
+        residual = cv2.absdiff(previous, current)
+        still = np.zeros_like(flow), residual, (still_error := _error(residual))
         points, moves = (x[4::12, 4::12].copy().reshape(-1, 2) for x in (self._positions, flow))
         affine, _ = cv2.estimateAffine2D(points, points + moves, method=cv2.LMEDS)
         if affine is None:
             return still
         camera = cv2.transform(self._positions, affine - np.eye(2, 3))
-        error = _error(self.warp(previous, camera), current)
-        better = np.mean(error < motion.BELIEVED_ERROR * np.minimum(still[1], blur_error))
-        worse = np.mean(still[1] < motion.BELIEVED_ERROR * error)
-        return (camera, error) if motion.camera_moves(better, worse) else still
+        error = _error(residual := cv2.absdiff(self.warp(previous, camera), current))
+        better = np.mean(error < motion.BELIEVED_ERROR * np.minimum(still_error, blur_error))
+        worse = np.mean(still_error < motion.BELIEVED_ERROR * error)
+        return (camera, residual, error) if motion.camera_moves(better, worse) else still

@@ -17,7 +17,6 @@ MATCH_WINDOW, MATCH_FLOOR, MATCH_POWER = 5, 0.2, 16  # pixels; 8-bit levels; how
 WINDOWS = 3, 5  # of two box filters, in pixels
 OUTLIER_LEVELS = 1.25  # a residual of this size counts half
 PULL = 0.5  # towards the neighbours' flow, in (levels a pixel)²; it decides on a bare wall
-EDGE_WINDOW, EDGE_FAVOUR = 7, 0.9  # for the flow against the camera's, beside a moving thing
 ERROR_CELL = 4  # errors are compared in cells of so many pixels
 CAMERA_TOLERANCES = (4.0, 1.0, 0.25, 0.1)  # in pixels, for each round of the robust fit
 
@@ -148,8 +147,7 @@ def estimate_motion(previous: Tensor, current: Tensor) -> tuple[Tensor, Tensor]:
     moving = motion.camera_moves(better.float().mean(), worse.float().mean()).float()
     camera, camera_error = moving * camera, still_error + moving * (camera_error - still_error)
     belief = _resized(motion.confidence(error, camera_error.minimum(blur_error)), size_of(flow))
-    # That window is wide, so ground beside a moving thing is told from it by a narrow one.
     residuals = torch.cat([warped, previous + moving * (panned - previous)], 1) - current
-    own, rival = (local_mean(residuals.abs(), EDGE_WINDOW) + motion.ERROR_FLOOR).split(1, 1)
-    belief = belief * motion.confidence(EDGE_FAVOUR * own, rival)
+    own, rival = (local_mean(residuals.abs(), motion.EDGE_WINDOW) + motion.ERROR_FLOOR).split(1, 1)
+    belief = belief * motion.edge_confidence(own, rival)
     return camera + belief * (flow - camera), cut.float()[None]

@@ -11,6 +11,7 @@ from typing import Any
 # than a blur does. Elsewhere it is a guess made from sensor noise, and would make walls swim.
 BELIEVED_ERROR, DOUBTED_ERROR = 0.75, 0.95  # as a share of the better rival's error
 ERROR_WINDOW, BLUR_WINDOW = 25, 15  # in pixels
+EDGE_WINDOW, EDGE_FAVOUR = 5, 0.85
 ERROR_FLOOR = 0.05  # in 8-bit levels
 MOVING_CAMERA_SHARE = 0.25
 CUT_CORRELATION = 0.7  # cuts measure under 0.55, and all but the wildest action over 0.8
@@ -25,6 +26,11 @@ def is_cut(warped_variance: Any, variance: Any, residual_variance: Any) -> Any:
 def confidence(error: Any, rival_error: Any) -> Any:
     """From 0 to 1: how far the flow is believed, by its local error and the better rival's."""
     return ((DOUBTED_ERROR - error / rival_error) / (DOUBTED_ERROR - BELIEVED_ERROR)).clip(0, 1)
+
+
+def edge_confidence(error: Any, camera_error: Any) -> Any:
+    """As `confidence`, for errors over EDGE_WINDOW, so that a mover drags no ground along."""
+    return confidence(EDGE_FAVOUR * error, camera_error)
 
 
 def camera_moves(better_share: Any, worse_share: Any) -> Any:

@@ -39,3 +39,11 @@ def occlusion_mask(luma: Tensor, warped_luma: Tensor) -> Tensor:
     """
     change = local_mean((warped_luma - luma).abs(), 3, cell=2)
     return ((OCCLUDED_CHANGE - change) / (OCCLUDED_CHANGE - VALID_CHANGE)).clamp(0, 1)
+
+
+def in_view(flow: Tensor) -> Tensor:
+    """[N, 1, H, W]: 1 where the flow leads into the previous frame, and 0 a pixel beyond it."""
+    (x, y), (rows, columns) = centres(flow), size_of(flow)
+    across = (1 - (x + flow[:, :1]).abs()) * columns
+    down = (1 - (y + flow[:, 1:]).abs()) * rows
+    return across.minimum(down).clamp(0, 1)
