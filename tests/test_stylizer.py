@@ -1,4 +1,4 @@
-"""The frame graph's behaviour, through the Python interface."""
+"""The step's behaviour, through the Python interface."""
 
 import cv2
 import numpy as np

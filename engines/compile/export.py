@@ -89,7 +89,7 @@ def export_step(spec: StepSpec, *, fp16: bool = False, free_size: bool = False) 
     graph = Step(spec, dtype, FreeResampler()) if free_size else spec.graph(dtype)
     state, free = graph.blank_state(), dict[str, dict[int, str]]()
     for name in spec.layout.plane_shapes if free_size else ():
-        chroma = "chroma_" * (name in "uv" and spec.layout.pixels == "yuv420")
+        chroma = "chroma_" * (name in ("u", "v") and spec.layout.pixels == "yuv420")
         sides = enumerate([f"{chroma}height", f"{chroma}width"], 1 if name == "rgb" else 2)
         free[name] = free[NEW + name] = dict(sides)
     if free_size and spec.mask == MaskSource.PICTURE:

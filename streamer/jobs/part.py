@@ -77,10 +77,9 @@ class Part:
         self, stop: threading.Event, *, restored: bool
     ) -> Iterator[tuple[Frame, Analysis]]:
         earlier = self.segments.resumed
-        # Without a snapshot, the second before is stylized again, so that the history has settled.
-        since = (earlier.last_pts if earlier else self._span.begin) - self._settling * (
-            not restored
-        )
+        since = earlier.last_pts if earlier else self._span.begin
+        if not restored:
+            since -= self._settling  # stylized and thrown away, so that the history has settled
         for frame in map(self._trimmed, self.video.read(since)):
             if stop.is_set():
                 return
