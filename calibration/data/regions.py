@@ -35,7 +35,7 @@ def find_skin(photos: Tensor) -> Tensor:
     too_blue, too_red = blue - blue.clamp(-0.14, 0), red - red.clamp(0.04, 0.21)
     hue = torch.exp(-(too_blue.square() + too_red.square()) / 0.025**2)
     # Closing takes in the highlights, which have no colour.
-    closed = -F.max_pool2d(-F.max_pool2d(F.avg_pool2d(hue, 2), 9, 1, 4), 9, 1, 4)
+    closed = -F.max_pool2d(-F.max_pool2d(F.avg_pool2d(hue, 2), 5, 1, 2), 5, 1, 2)
     return F.interpolate(closed, hue.shape[2:], mode="bilinear")
 
 

@@ -28,11 +28,11 @@ PORTRAIT_SKIN = 0.012  # the share of a photograph that makes it a portrait, if 
 
 @dataclass(frozen=True)
 class Batch:
-    """Crops [N, 3, S, S] in 0..1, noise [N, 4, S/4, S/4], and a mask of skin [N, 1, S, S]."""
+    """Crops [N, 3, S, S] in 0..1, noise [N, 4, S/4, S/4], and a mask of people [N, 1, S, S]."""
 
     photos: Tensor
     noise: Tensor
-    skin: Tensor  # only people's; elsewhere, what has its colour is wood, food or a wall
+    people: Tensor  # elsewhere, what has the colour of skin is wood, food or a wall
 
 
 def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray | None:
@@ -42,15 +42,6 @@ def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray 
     if not named and skin.mean() < PORTRAIT_SKIN:
         return None
     return cv2.resize((people[0, 0] * 255).byte().numpy(), photo.shape[1::-1])
-
-
-def _with_skin(crops: Tensor) -> Tensor:
-    """Narrow the fourth channel from people to their skin.
-
-    This comes before the light is changed, since an overexposed face has lost its colour.
-    """
-    rgb, people = crops.split([3, 1], 1)
-    return torch.cat([rgb, people * F.interpolate(find_skin(rgb), rgb.shape[2:])], 1)
 
 
 def _before_walls(scenes: Tensor) -> Tensor:
@@ -94,18 +85,16 @@ class Scenes:
         self._sitters = Tiles(sitters, device) if sitters else None
 
     def draw(self, count: int, side: int) -> Batch:
-        scenes = _with_skin(self._scenes.crops(count, side, SCENE_SPANS, MAX_TILT))
+        scenes = self._scenes.crops(count, side, SCENE_SPANS, MAX_TILT)
         # Other hues, so that a few hundred photographs are not learnt by heart.
         swapped = torch.cat([scenes[:, :3].flip(1), torch.zeros_like(scenes[:, 3:])], 1)
         scenes = sometimes(0.12, swapped, scenes)
         scenes = sometimes(WALL_CHANCE, _before_walls(scenes), scenes)
         if self._sitters:
             sitters = self._sitters.crops(count, side, PORTRAIT_SPANS, MAX_TILT)
-            people, sitters = sitters[:, 3:], _with_skin(sitters)
-            rgb, skin = sitters.split([3, 1], 1)
             # People are often lit more or less than their room.
-            lit = torch.cat([rgb * uniform(0.65, 1.45, rgb), skin], 1)
-            moved = scenes.lerp(lit.clamp(0, 1), people)
+            lit = torch.cat([sitters[:, :3] * uniform(0.65, 1.3, sitters), sitters[:, 3:]], 1)
+            moved = scenes.lerp(lit.clamp(0, 1), sitters[:, 3:])
             portraits = sometimes(MOVED_SITTER_CHANCE, moved, sitters)
             scenes = sometimes(PORTRAIT_CHANCE, portraits, scenes)
         photos = _exposed(scenes[:, :3]).contiguous(memory_format=torch.channels_last)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from calibration.data.crops import window
-from calibration.data.regions import find_detail, shaded
+from calibration.data.regions import find_detail, find_skin, shaded
 from calibration.data.scenes import Batch
 from calibration.losses.content import (
     blotch_loss,
@@ -121,7 +121,7 @@ class PainterObjective(nn.Module):
         """
         photos, noise = batch.photos, batch.noise
         whole, detail = paint(photos, noise) if whole is None else whole, find_detail(photos)
-        skin = F.avg_pool2d(batch.skin, 2)
+        skin = find_skin(photos) * F.avg_pool2d(batch.people, 2)
         facets, billows = noise[:, FACET_CHANNEL, None], noise[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
         spared = detail.square().maximum(2 * skin)
