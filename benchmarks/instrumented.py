@@ -1,6 +1,5 @@
 """Runs the `streamer` command, and adds when its first frame reached the encoder and its memory."""
 
-import atexit
 import json
 import time
 from pathlib import Path
@@ -18,7 +17,6 @@ def timed_write(self: SegmentWriter, frame: Frame) -> None:
     moments.append(time.time())
 
 
-@atexit.register
 def report() -> None:
     # Not getrusage, whose peak includes that of the parent process.
     peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
@@ -26,4 +24,7 @@ def report() -> None:
 
 
 SegmentWriter.write = timed_write  # type: ignore[method-assign]
-main()
+try:
+    main()
+finally:
+    report()  # not at exit, which the command may cut short

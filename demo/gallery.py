@@ -16,7 +16,7 @@ from streamer.media.reading.samples import DEMO_CLIP
 DOCS = Path(__file__).parents[1] / "docs"
 HEIGHT = 360
 FACE = 80, 20, 370, 310  # in the portrait
-MOVING_STYLES, MOVING_FRAMES = ("starry-night", "the-scream", "mosaic"), (20, 60)
+MOVING_STYLES, MOVING_FRAMES = ("starry-night", "the-scream", "mosaic"), (20, 50)
 BLEND = "starry-night:0.7,udnie:0.3"
 INTRODUCTION = """# Gallery
 
@@ -56,7 +56,7 @@ def write_moving_picture() -> None:
             rgb = frame.to_ndarray(format="rgb24")
             four = [Image.fromarray(x) for x in (rgb, *(stylize(rgb) for stylize in stylizers))]
             tiles.append(Image.fromarray(np.vstack([row(four[:2], 234), row(four[2:], 234)])))
-    options = {"append_images": tiles[1:], "duration": round(1000 / rate), "loop": 0, "quality": 55}
+    options = {"append_images": tiles[1:], "duration": round(1000 / rate), "loop": 0, "quality": 45}
     tiles[0].save(DOCS / "moving.webp", save_all=True, **options)
 
 
