@@ -10,7 +10,9 @@ LIVE_TESTS := tests/test_live_*.py
 demo: .venv/installed
 	$(BIN)/streamer stylize streamer/live/demo.mp4 demo.mp4 --style starry-night -y
 
+test: export TEST_ENGINES := $(CURDIR)/.venv/test-engines
 test: .venv/installed-dev browser rtmp-server
+	rm -rf "$(TEST_ENGINES)"
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

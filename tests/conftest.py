@@ -18,9 +18,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def engine_cache(tmp_path_factory):
+    """`make test` names one folder for both its runs, so that each engine is built once."""
     own = tmp_path_factory.getbasetemp()
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    os.environ["STREAMER_CACHE"] = str(shared / "cache")
+    os.environ["STREAMER_CACHE"] = os.environ.get("TEST_ENGINES") or str(shared / "cache")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """A stand-in for PyCUDA and for TensorRT's runtime, as late as a real GPU is allowed to be.
 
 Queued work is done only when something waits for it. Any two uses of a buffer, one of them a write,
-that no wait has put in order fail the test. TensorRT's builder is the real one.
+that no wait has put in order fail the test. TensorRT's parser is the real one.
 """
 
 import sys
@@ -171,16 +171,13 @@ class Driver:
 class Builder(tensorrt_rtx.Builder):
     """An engine cannot be opened without a card, so its tensors are noted as it is built."""
 
-    built, plans = {}, {}
+    built = {}  # noqa: RUF012
+
+    def _plan(self, network, config):
+        return super().build_serialized_network(network, config)
 
     def build_serialized_network(self, network, config):
-        # Many tests build the same network, which takes seconds.
-        layers = map(network.get_layer, range(network.num_layers))
-        key = tuple(
-            (x.name, str(x.get_output(0).dtype), str(x.get_output(0).shape)) for x in layers
-        )
-        if (plan := self.plans.get(key)) is None:
-            plan = self.plans[key] = super().build_serialized_network(network, config)
+        plan = self._plan(network, config)
         inputs = map(network.get_input, range(network.num_inputs))
         outputs = map(network.get_output, range(network.num_outputs))
         if plan is not None:
@@ -189,6 +186,13 @@ class Builder(tensorrt_rtx.Builder):
                 for tensors in (inputs, outputs)
             ]
         return plan
+
+
+class QuickBuilder(Builder):
+    """For tests of the runner, which need the engine's tensors and not its seconds of building."""
+
+    def _plan(self, network, config):
+        return repr([network.get_input(n).name for n in range(network.num_inputs)]).encode()
 
 
 class Runtime:
@@ -338,6 +342,6 @@ def plug_in(monkeypatch, paint):
     monkeypatch.setattr("engines.runtimes.nvidia.driver", lambda: DriverLibrary)
     monkeypatch.setitem(sys.modules, "pycuda.driver", Driver)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    monkeypatch.setattr(tensorrt_rtx, "Builder", Builder)
+    monkeypatch.setattr(tensorrt_rtx, "Builder", QuickBuilder)
     monkeypatch.setattr(tensorrt_rtx, "Runtime", Runtime)
     return new

@@ -31,7 +31,7 @@ def stream_of(runtime, spec):
 
 @pytest.mark.parametrize("engine", ["openvino", "torch"])
 def test_a_restored_session_goes_on_exactly(engine):
-    options = {"engine": engine, "brush": 2, "background_style": "monet"}
+    options = {"engine": engine, "brush": 2, "background_style": "mosaic"}
     one, other = (start_rgb_session(make_settings("udnie", options), 320, 180) for _ in range(2))
     frames = [np.pad(scene(n, 320, 150), [(15, 15), (0, 0), (0, 0)]) for n in range(7)]
     for frame in frames[:3]:

@@ -127,7 +127,7 @@ def test_engines_build_with_the_right_tensors(monkeypatch, style, precision):
 @pytest.mark.parametrize(
     ("mask", "layout"),
     [
-        (MaskSource.PERSON, Layout(1920, 1080, "yuv420", 1, "best")),
+        (MaskSource.PERSON, Layout(1920, 1080, "yuv420", 1, "best", assisted=True)),
         (MaskSource.PICTURE, WITHOUT_FLOW),
     ],
 )
