@@ -15,7 +15,7 @@ from engines.arrays import Arrays
 from engines.errors import EngineError, UnfitEngineError
 from engines.runtimes import HostStream, Runtime, Stream
 from engines.step.assistance import WARPED_STATE, Warper, in_pixels, in_planes, warped_name
-from engines.step.ports import NEW, is_keyframe
+from engines.step.ports import NEW, blank_state_of, is_keyframe
 from engines.step.spec import StepSpec
 
 if TYPE_CHECKING:
@@ -121,14 +121,7 @@ class _Stream(HostStream):
             (model.create_infer_request(), _shapes(model.inputs), _shapes(model.outputs))
             for model in models
         ]
-        self._state, self._spare = (
-            {
-                name.removeprefix(NEW): np.zeros(shape, np.float32)
-                for name, shape in self._requests[0][2].items()
-                if name.startswith(NEW) and name.removeprefix(NEW) not in self._planes
-            }
-            for _ in range(2)
-        )
+        self._state, self._spare = (blank_state_of(self._requests[0][2], spec) for _ in range(2))
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         request, taken, returned = self._requests[0 if is_keyframe(inputs) else 1]

@@ -11,16 +11,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
-from engines.arrays import Arrays
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
 from engines.errors import EngineError, GpuMemoryError
 from engines.runtimes import Runtime, Stream
 from engines.runtimes.cuda_graph import CudaGraph
 from engines.runtimes.overlap import GpuStream, Launch, Places
 from engines.runtimes.pycuda_gpu import open_gpu
-from engines.step.ports import NEW
+from engines.step.ports import blank_state_of
 from engines.step.spec import StepSpec
 
 log = logging.getLogger(__name__)
@@ -119,11 +116,7 @@ class TensorRtRuntime(Runtime):
             runtime = self._trt.Runtime(self._logger)
             engine = self._sure(runtime.deserialize_cuda_engine(built), "load the engine")
         names = [engine.get_tensor_name(number) for number in range(engine.num_io_tensors)]
-        returned = {name.removeprefix(NEW) for name in names if name.startswith(NEW)}
-        blank: Arrays = {
-            name: np.zeros(tuple(engine.get_tensor_shape(NEW + name)), np.float32)
-            for name in sorted(returned - set(spec.layout.plane_shapes))
-        }
+        blank = blank_state_of({name: tuple(engine.get_tensor_shape(name)) for name in names}, spec)
         kernels = entry_path(self.library, self.device, spec.key, precision, kind="kernels")
 
         def bind(inputs: Places, outputs: Places) -> Launch:

@@ -8,7 +8,7 @@ from torch import Tensor
 from engines.layout import Layout
 from engines.networks.generator import Generator, Past, Shapes, Tensors
 from engines.resample import Resampler, local_mean
-from engines.step.pixels import recolour
+from engines.step.pixels import recolour, rgb_of
 from engines.step.ports import WARPED
 from engines.step.stylizing import Passes
 from engines.temporal.warp import in_view, occlusion_mask, warp
@@ -82,16 +82,13 @@ class Layer:
         old = self._warped("history", inputs, scene.flow)
         valid = occlusion_mask(scene.yuv[0], old[3])
         valid = self._resample.like(valid * self._resample.like(in_view(scene.flow), valid), old[3])
-        weight, (to_yuv, to_rgb) = inputs["history_weight"] * (1 - scene.cut), scene.matrices
-
-        def rgb_of(yuv: list[Tensor]) -> Tensor:
-            return torch.cat([plane.clamp(0, 1) for plane in recolour(yuv, to_rgb)], 1)
+        weight, to_yuv = inputs["history_weight"] * (1 - scene.cut), scene.matrices[0]
 
         def previous() -> Tensor:
             shown = valid * (weight > 0).float()
-            return torch.cat([rgb_of(old[:3]) * shown, shown], 1)
+            return torch.cat([rgb_of(old[:3], scene.matrices) * shown, shown], 1)
 
-        rgb, past = rgb_of(scene.yuv), Past(previous, weight, inputs)
+        rgb, past = rgb_of(scene.yuv, scene.matrices), Past(previous, weight, inputs)
         stylized, state = self.passes(rgb, scene.noise, inputs["style"], past)
         # A generator gives a black frame its style's colours, so a fade to black is put back here.
         light = ((rgb * rgb).mean().sqrt() / FULL_LIGHT).clamp(max=1)

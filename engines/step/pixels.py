@@ -13,6 +13,11 @@ def recolour(planes: Sequence[Tensor], affine: Tensor) -> list[Tensor]:
     return [(a * first).addcmul_(b, second).addcmul_(c, third).add_(d) for a, b, c, d in affine]
 
 
+def rgb_of(yuv: Sequence[Tensor], matrices: Tensor) -> Tensor:
+    """What a network reads: [1, 3, H, W] in 0..1, from Y, U and V of one size in 8-bit levels."""
+    return torch.cat([plane.clamp(0, 1) for plane in recolour(yuv, matrices[1])], 1)
+
+
 class Adapter:
     """For YUV bytes. A channel is [1, 1, H, W] at its own size, as floats in 8-bit levels."""
 

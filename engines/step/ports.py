@@ -1,6 +1,6 @@
 """The step's inputs and outputs, as every engine sees them. docs/architecture.md lists them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,9 +68,10 @@ def step_inputs(
             style, last
         )
         numbers[f"{layer}history_weight"] = [weight]
-    if layout.assisted:
-        still = np.zeros((1, 2, *layout.flow_size), np.float32)
-        arrays["flow"] = still if motion.flow is None else motion.flow
+    if motion.flow is not None:
+        arrays["flow"] = motion.flow
+    elif layout.assisted:
+        arrays["flow"] = np.zeros((1, 2, *layout.flow_size), np.float32)
     if spec.mask:
         numbers["region"] = region
     if seen.mask is not None:
@@ -93,6 +94,13 @@ def as_inbetween(inputs: Arrays) -> Arrays:
 def is_keyframe(inputs: Iterable[str]) -> bool:
     """An inbetween's inputs have no style."""
     return "style" in inputs
+
+
+def blank_state_of(shapes: Mapping[str, Sequence[int]], spec: StepSpec) -> Arrays:
+    """Zeros for a compiled engine's state, from the shapes of its tensors by name."""
+    returned = {name.removeprefix(NEW) for name in shapes if name.startswith(NEW)}
+    names = sorted(returned - set(spec.layout.plane_shapes))
+    return {name: np.zeros(shapes[NEW + name], np.float32) for name in names}
 
 
 def check_finite(state: Iterable[np.ndarray]) -> None:

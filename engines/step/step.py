@@ -10,7 +10,7 @@ from engines.networks import load_network
 from engines.networks.generator import Shapes, Tensors
 from engines.resample import Resampler
 from engines.step.layer import Layer, Scene
-from engines.step.pixels import ADAPTERS, recolour
+from engines.step.pixels import ADAPTERS, rgb_of
 from engines.step.ports import LAYERS, NEW, is_keyframe
 from engines.step.spec import MaskSource, StepSpec
 from engines.step.stylizing import under
@@ -130,7 +130,7 @@ class Step(Graph):
             ), {}
         if self.segmenter:
             yuv = [self._frames(x, self.segmenter.size, "area") for x in (luma, *source[1:])]
-            rgb = torch.cat(recolour(yuv, scene.matrices[1]), 1).clamp(0, 1)
+            rgb = rgb_of(yuv, scene.matrices)
             found = self._resample.like(self.segmenter.network(rgb), scene.flow)
         else:
             found = inputs["mask"]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from engines.layout import MARGIN, Size
 from engines.resample import local_mean, size_of
-from engines.temporal.flow import gradients
+from engines.temporal.flow import gradients, in_pixels
 from engines.temporal.noise import NOISE_CELL, make_noise
 from engines.temporal.warp import sample
 from engines.tensors import to_batch
@@ -79,9 +79,8 @@ class NoiseAdvection(nn.Module):
         1 to DRAWS and round again. `settle` is the share of the way that the noise goes back to how
         every shot starts, which lets two parts of a job meet.
         """
-        rows, columns = size_of(cells := local_mean(flow, 1, cell=2))
-        cells = F.pad(cells, [MARGIN // NOISE_CELL] * 4, "replicate")
-        across, down = cells[:, :1] * (columns / 2), cells[:, 1:] * (rows / 2)
+        shifts = in_pixels(local_mean(flow, 1, cell=2))  # a pixel of this size is a cell
+        across, down = (F.pad(x, [MARGIN // NOISE_CELL] * 4, "replicate") for x in shifts)
         # Stretching and resampling wear the noise out, so fresh noise is mixed in as they do.
         strain = sum(slope.abs() for part in (across, down) for slope in gradients(part))
         travel = (across * across + down * down).sqrt().clamp(max=0.5)
