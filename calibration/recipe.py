@@ -56,6 +56,8 @@ class Recipe:
     held_out: tuple[str, ...] = ()  # patterns of those to leave out
     network: dict[str, Any] = field(default_factory=dict)
     critic: dict[str, Any] = field(default_factory=dict)
+    # How much of the starting weights is mixed back in at the end. No checkpoint depends on it.
+    start_share: float = field(default=0.0, repr=False)
 
     def __post_init__(self) -> None:
         if self.groups < 1 or self.batch % self.groups or self.crop % 8:

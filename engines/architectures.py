@@ -4,6 +4,12 @@
 ARCHITECTURES = {
     "painter": "painter:Painter",
     "any-painter": "any_painter:AnyPainter",
+    "cartoon": "drawn.inked:Cartoon",
+    "comic": "drawn.inked:Comic",
+    "pencil": "drawn.hatched:Pencil",
+    "engraving": "drawn.hatched:Engraving",
+    "watercolour": "drawn.coloured:Watercolour",
+    "pastel": "drawn.coloured:Pastel",
     "johnson": "published.johnson:Johnson",
     "resnet": "published.resnet:Resnet",
     "animegan": "published.animegan:AnimeGan",
@@ -28,11 +34,17 @@ ARCHITECTURES = {
     "spade": "published.spade:Spade",
     "garment-vae": "garment_vae:GarmentVae",
     "clothes": "clothes:ClothesSegmenter",
+    "keyer": "keyer:Keyer",
 }
 # They decompose a matrix for each frame, which neither ONNX nor a CUDA graph can hold.
 TORCH_ONLY = ("wct", "avatar-net")
 # These read a style image through ONNX, so that a warm start needs no torch.
 COMPILED_ENCODERS = ("any-painter", "microast", "vgg-adain")
+
+
+def is_drawn(architecture: str) -> bool:
+    """Whether it is a drawn look: filters with no weights, which always run in FP32."""
+    return ARCHITECTURES.get(architecture, "").startswith("drawn.")
 
 
 def module_of(architecture: str) -> str:

@@ -41,6 +41,7 @@ class Layout:
     brush: float = 1.0
     quality: str = FAST
     assisted: bool = False  # whether OpenCV estimates the motion, as is faster on a CPU
+    drawn: bool = False  # whether a style is a drawn look, which works on every frame, in one pass
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
@@ -48,7 +49,7 @@ class Layout:
     @property
     def has_inbetweens(self) -> bool:
         """Whether calm frames may do without the generator. A GPU has no need to."""
-        return self.assisted and self.quality == FAST
+        return self.assisted and self.quality == FAST and not self.drawn
 
     @property
     def working_size(self) -> Size:
@@ -63,7 +64,7 @@ class Layout:
     def passes(self) -> int:
         """At best quality a finer brush goes over the first, if the frame is large enough."""
         shows_more = self.width * self.height > 1.25 * math.prod(self.working_size)
-        return 2 if self.quality == BEST and shows_more else 1
+        return 2 if self.quality == BEST and shows_more and not self.drawn else 1
 
     @property
     def stylized_size(self) -> Size:

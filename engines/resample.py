@@ -13,10 +13,10 @@ from torch import Tensor
 
 from engines.layout import Size
 
-Kernel = Literal["area", "linear", "lanczos"]
+Kernel = Literal["area", "linear", "lanczos"] | float  # a number is a Gaussian's deviation
 BLOCKS = (24, 20, 18, 16, 15, 12, 10, 8)  # how many output rows may share a band of input rows
 FREE_BLOCK = 8
-LANCZOS_LOBES = 3
+LANCZOS_LOBES, GAUSSIAN_REACH = 3, 3
 
 
 def size_of(picture: Tensor) -> Size:
@@ -50,22 +50,25 @@ def _bands(old: Tensor, new: Tensor, block: int, kernel: Kernel) -> tuple[Tensor
     """
     ratio = old / new
     stretch = ratio.clamp(min=1)
-    reach = {"area": (stretch + 1) / 2, "linear": stretch, "lanczos": stretch * LANCZOS_LOBES}
+    reaches = {"area": (stretch + 1) / 2, "linear": stretch, "lanczos": stretch * LANCZOS_LOBES}
+    reach = reaches[kernel] if isinstance(kernel, str) else stretch * kernel * GAUSSIAN_REACH
     outputs = torch.arange((new / block).ceil().long() * block).reshape(-1, block)  # type: ignore[call-overload]
     centres = (outputs.to(ratio.dtype) + 0.5) * old / new - 0.5
-    taps = ((block - 1) * ratio + 2 * reach[kernel]).ceil().long()
-    rows = (centres[:, :1] - reach[kernel]).floor() + 1 + torch.arange(taps)  # type: ignore[call-overload]
+    taps = ((block - 1) * ratio + 2 * reach).ceil().long()
+    rows = (centres[:, :1] - reach).floor() + 1 + torch.arange(taps)  # type: ignore[call-overload]
     distances = (centres[:, :, None] - rows[:, None, :]).abs()
     if kernel == "lanczos":
         lobes = (distances / stretch).clamp(max=LANCZOS_LOBES)
         weights = _sinc(lobes) * _sinc(lobes / LANCZOS_LOBES)
+    elif not isinstance(kernel, str):
+        weights = (-(distances / (stretch * kernel)).square() / 2).exp() * (distances < reach)
     else:
-        weights = (reach[kernel] - distances).clamp(0, 1 if kernel == "area" else None)
+        weights = (reach - distances).clamp(0, 1 if kernel == "area" else None)
     return rows.relu().minimum(old - 1).long(), (weights / weights.sum(2, keepdim=True)).float()
 
 
 class Resampler:
-    """Resizes [1, C, H, W] pictures.
+    """Resizes [1, C, H, W] pictures, or with a Gaussian blurs them too.
 
     It keeps its tables on the device, because a CUDA graph cannot upload them as it is captured.
     """
@@ -86,7 +89,7 @@ class Resampler:
 
     def _rows(self, picture: Tensor, new: int, kernel: Kernel) -> Tensor:
         old, columns = size_of(picture)
-        if old == new:
+        if old == new and isinstance(kernel, str):
             return picture
         if (key := (old, new, kernel, picture.device)) not in self._tables:
             block = min(BLOCKS, key=lambda rows: -new % rows)  # an exact fit saves a copy
@@ -101,7 +104,7 @@ class Resampler:
         return result if size_of(result)[0] == new else result[:, :, :new]
 
     def _columns(self, picture: Tensor, new: int, kernel: Kernel) -> Tensor:
-        if size_of(picture)[1] == new:
+        if size_of(picture)[1] == new and isinstance(kernel, str):
             return picture
         return self._rows(picture.transpose(2, 3), new, kernel).transpose(2, 3)
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from calibration.data.crops import Tiles, noise_for, sometimes, squares, uniform
 from calibration.data.reading import PHOTO_SHORT_SIDE
 from calibration.data.regions import find_detail, find_skin, near_detail
+from calibration.hardware import constant
 from engines.networks.segmenter import SIDE, Segmenter, load_segmenter
 from engines.tensors import to_batch
 
@@ -22,17 +23,22 @@ log = logging.getLogger(__name__)
 # A crop's side, in short sides of its photograph. Portraits shrink to the size of a face in a call.
 SCENE_SPANS, PORTRAIT_SPANS = (0.45, 1.1), (0.6, 1.7)
 MAX_TILT = 8
-PORTRAIT_CHANCE, WALL_CHANCE, MOVED_SITTER_CHANCE = 0.3, 0.4, 0.7
+PORTRAIT_CHANCE, WALL_CHANCE, MOVED_SITTER_CHANCE = 0.3, 0.28, 0.7
+CUT_OUT_CHANCE = 0.12
+BEIGE_CHANCE, BLUR_CHANCE, BACKDROP_CHANCE, FAR_CHANCE = 0.13, 0.07, 0.25, 0.3
+BEIGE = 1.2, 0.95, 0.75, 0, 0  # times grey; then the two masks
+BLACK_HAIR, PALE_SKIN = 0.1, 0.6  # lightnesses
+PALE_SKIN_SATURATION = 2.2  # which brings the palest foreheads within the colours of skin
 PORTRAIT_SKIN = 0.012  # the share of a photograph that makes it a portrait, if none are named
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Crops [N, 3, S, S] in 0..1, noise [N, 4, S/4, S/4], and a mask of people [N, 1, S, S]."""
+    """Crops [N, 3, S, S] in 0..1, noise [N, 4, S/4, S/4], and a mask of skin [N, 1, S, S]."""
 
     photos: Tensor
     noise: Tensor
-    people: Tensor  # elsewhere, what has the colour of skin is wood, food or a wall
+    skin: Tensor
 
 
 def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray | None:
@@ -44,6 +50,15 @@ def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray 
     return cv2.resize((people[0, 0] * 255).byte().numpy(), photo.shape[1::-1])
 
 
+def _skin(photo: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Found before the exposure is varied. Outside people, its colour is wood, food or a wall."""
+    rgb = to_batch([photo]) / 255
+    grey = rgb.mean(1, keepdim=True)
+    pale = find_skin(grey.lerp(rgb, PALE_SKIN_SATURATION) * (grey > PALE_SKIN))
+    skin = find_skin(rgb * (grey > BLACK_HAIR)).maximum(pale)[0, 0].numpy()
+    return (cv2.resize(skin, photo.shape[1::-1]) * people).astype(np.uint8)
+
+
 def _before_walls(scenes: Tensor) -> Tensor:
     """Video has more bare wall than photographs do."""
     shape = [len(scenes), 1, *scenes.shape[2:]]
@@ -53,8 +68,27 @@ def _before_walls(scenes: Tensor) -> Tensor:
     subject = ((1 - distance) * 30).clamp(0, 1)
     light = torch.randn(len(scenes), 1, 3, 3, device=scenes.device) * 0.025
     wall = scenes[:, :3].mean((2, 3), keepdim=True) + uniform(-0.2, 0.5, scenes)
+    backdrop = uniform(-0.6, 1.4, scenes, 3).clamp(0, 1)  # such as white, black or a green screen
+    wall = sometimes(BACKDROP_CHANCE, backdrop, wall)
     wall = wall + F.interpolate(light, scenes.shape[2:], mode="bilinear", align_corners=True)
-    return F.pad(wall.clamp(0, 1), [0, 0, 0, 0, 0, 1]).lerp(scenes, subject)
+    return F.pad(wall.clamp(0, 1), [0, 0, 0, 0, 0, 2]).lerp(scenes, subject)
+
+
+def _beige(scenes: Tensor) -> Tensor:
+    """Rooms of wood and plaster, so that colour alone does not make skin."""
+    tint = constant(BEIGE, scenes.device).view(1, -1, 1, 1)
+    return scenes.lerp(tint * scenes[:, :3].mean(1, keepdim=True), uniform(0.5, 1, scenes))
+
+
+def _out_of_focus(scenes: Tensor) -> Tensor:
+    small = F.avg_pool2d(F.avg_pool2d(scenes, 4), 3, 1, 1, count_include_pad=False)
+    return F.interpolate(small, scenes.shape[2:], mode="bilinear")
+
+
+def _farther(sitters: Tensor) -> Tensor:
+    small = F.avg_pool2d(sitters, int(torch.randint(2, 4, ())))
+    spare = sitters.shape[2] - small.shape[2]
+    return F.pad(small, [spare // 2, spare - spare // 2] * 2)
 
 
 def _exposed(photos: Tensor) -> Tensor:
@@ -77,25 +111,29 @@ class Scenes:
         for name, photo in photos.items():
             named = Path(name).stem in portraits
             people = _people(photo, segmenter, named) if named or not portraits else None
-            mask = np.zeros_like(photo[..., 0]) if people is None else people
-            tiles = squares(np.dstack([photo, mask]), PHOTO_SHORT_SIDE)
+            nobody = np.zeros_like(photo[..., :2])
+            masks = nobody if people is None else np.dstack([people, _skin(photo, people)])
+            tiles = squares(np.dstack([photo, masks]), PHOTO_SHORT_SIDE)
             for tile in tiles:
                 (sitters if tile[..., 3].mean() > 20 else scenes).append(tile)
         self._scenes = Tiles(scenes or sitters, device)
         self._sitters = Tiles(sitters, device) if sitters else None
 
-    def draw(self, count: int, side: int) -> Batch:
+    def draw(self, count: int, side: int, portraits: float = PORTRAIT_CHANCE) -> Batch:
         scenes = self._scenes.crops(count, side, SCENE_SPANS, MAX_TILT)
         # Other hues, so that a few hundred photographs are not learnt by heart.
         swapped = torch.cat([scenes[:, :3].flip(1), torch.zeros_like(scenes[:, 3:])], 1)
         scenes = sometimes(0.12, swapped, scenes)
         scenes = sometimes(WALL_CHANCE, _before_walls(scenes), scenes)
+        scenes = sometimes(BEIGE_CHANCE, _beige(scenes), scenes)
+        scenes = sometimes(BLUR_CHANCE, _out_of_focus(scenes), scenes)
         if self._sitters:
             sitters = self._sitters.crops(count, side, PORTRAIT_SPANS, MAX_TILT)
             # People are often lit more or less than their room.
             lit = torch.cat([sitters[:, :3] * uniform(0.65, 1.3, sitters), sitters[:, 3:]], 1)
-            moved = scenes.lerp(lit.clamp(0, 1), sitters[:, 3:])
-            portraits = sometimes(MOVED_SITTER_CHANCE, moved, sitters)
-            scenes = sometimes(PORTRAIT_CHANCE, portraits, scenes)
+            lit = sometimes(FAR_CHANCE, _farther(lit), lit)
+            moved = scenes.lerp(lit.clamp(0, 1), lit[:, 3:4])
+            scenes = sometimes(portraits, sometimes(MOVED_SITTER_CHANCE, moved, sitters), scenes)
+        scenes = sometimes(CUT_OUT_CHANCE, _before_walls(scenes), scenes)  # now with people too
         photos = _exposed(scenes[:, :3]).contiguous(memory_format=torch.channels_last)
-        return Batch(photos, noise_for(photos), scenes[:, 3:])
+        return Batch(photos, noise_for(photos), scenes[:, 4:])

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from calibration.data.crops import window
-from calibration.data.regions import find_detail, find_skin, shaded
+from calibration.data.regions import find_detail, shaded
 from calibration.data.scenes import Batch
 from calibration.losses.content import (
     blotch_loss,
@@ -31,6 +31,8 @@ Lesson = tuple[
 Features = dict[str, Tensor]
 
 JITTER = 8
+# Every place on the lattice. Each is near one edge, as a moved lattice leaves half the margin.
+CORNERS = [*range(MARGIN // 2, MARGIN), *range(MARGIN + JITTER, MARGIN + JITTER + MARGIN // 2)]
 TONE_TARGET = 0.85  # much closer to the source is a tinted photograph
 SKIN_ANCHOR = 12  # times that of detail: marks from the noise look like scars on a face
 CONTENT_LAYER, LAST_FAR_LAYER = "relu3_1", "relu4_1"
@@ -67,7 +69,7 @@ def judged_corner(random: np.random.Generator) -> tuple[int, int]:
 
     All losses share it, or the painter hides what one of them dislikes along the border.
     """
-    top, left = (MARGIN + random.integers(JITTER + 1, size=2)).tolist()
+    top, left = random.choice(CORNERS, 2).tolist()
     return top, left
 
 
@@ -121,7 +123,7 @@ class PainterObjective(nn.Module):
         """
         photos, noise = batch.photos, batch.noise
         whole, detail = paint(photos, noise) if whole is None else whole, find_detail(photos)
-        skin = find_skin(photos) * F.avg_pool2d(batch.people, 2)
+        skin = F.avg_pool2d(batch.skin, 2)
         facets, billows = noise[:, FACET_CHANNEL, None], noise[:, BILLOW_CHANNEL, None]
         shading = facets * self._style.facets + (2 * billows).tanh() * self._style.billows
         spared = detail.square().maximum(2 * skin)

@@ -96,7 +96,7 @@ def _nearest(rows: Tensor, candidates: Tensor) -> Tensor:
 
 
 class MotifLoss(nn.Module):
-    """Sliced Wasserstein distance from the colours of one style image, or of each group's."""
+    """Each feature must be near one of the style image's, and all of those must be used."""
 
     def __init__(self, features: Tensor) -> None:
         super().__init__()

@@ -11,6 +11,7 @@ METHODS = {
     "mgan": "mgan:Mgan",
     "cyclegan": "cyclegan:CycleGan",
     "distillation": "distillation:Distillation",
+    "pairs": "pairs:Pairs",
     "mgan-paper": "published.mgan:PaperMgan",
     "johnson": "published.gram:Johnson",
     "texture-net": "published.gram:TextureNet",
@@ -34,6 +35,7 @@ METHODS = {
     "spatchgan": "published.spatchgan:SPatchGan",
     "spade": "published.spade:Spade",
     "clothes": "clothes:Clothes",
+    "keyer": "keying:Keying",
     "garment-vae": "garment_vae:GarmentVae",
     "cyclegan-paper": "cyclegan:PaperCycleGan",
 }

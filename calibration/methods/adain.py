@@ -123,14 +123,15 @@ class Adain(AnyStyleMethod):
         student, start = super()._first_student(), self.materials.start
         if start and not student.network.painting_side:
             vectors = torch.stack([torch.tensor(style.vector) for style in start])
-            network = AnyPainter(
-                student.network.settings["width"], student.network.settings["blocks"]
-            )
+            settings = student.network.settings
+            network = AnyPainter(settings["width"], settings["blocks"], "graded" in settings)
             network.adopt(student.network, vectors)
             return Student(self.architecture, network)
         return student
 
     def finished(self, student: Student) -> Student:
+        if any(style.network.painting_side for style in self.materials.start):
+            return student  # its start was made bold already
         student = copy.deepcopy(student)
         usual = encoded(student, self._paintings.draw(CALIBRATED_PAINTINGS, TILE)).mean(0)
         cast(AnyPainter, student.network).embolden(usual, BOLDNESS)

@@ -18,7 +18,7 @@ from calibration.data.scenes import Batch, Scenes
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson, LossNetworks
 from calibration.losses.temporal import Paint
-from calibration.methods.fixed_statistics import with_fixed_statistics
+from calibration.methods.conversion import converted, lend_keyer
 from calibration.pretrained.dino import Dino, read_dino_weights
 from calibration.pretrained.vgg import Vgg, read_vgg_weights
 from calibration.ranges import calibrated
@@ -26,6 +26,7 @@ from calibration.recipe import Recipe, StyleRecipe
 from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
+from engines.networks.grading import GRADE_WIDTH, grade_for
 from engines.networks.painter import Painter
 from engines.networks.published.vgg_coders import VggEncoder
 from engines.styles.file import Style
@@ -46,6 +47,7 @@ class Materials:
     vgg_file: Path | None = None
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # by the name of the photograph
     dino_file: Path | None = None
+    asked: Recipe | None = None  # the recipe, before what a release adds to it for its own weights
 
     @cached_property
     def scenes(self) -> Scenes:
@@ -155,10 +157,9 @@ class Method(ABC):
         known = {style.name: torch.tensor(style.vector) for style in start}
         if start:
             network = load_network(start[0])
-            wants_local = self.recipe.network.get("local") and not network.settings.get("local")
-            if wants_local and isinstance(network, Painter):
+            if isinstance(network, Painter):
                 vectors, scenes = torch.stack([*known.values()]), self.materials.scenes
-                network, vectors = with_fixed_statistics(network, vectors, scenes)
+                network, vectors = converted(network, vectors, self.recipe.network, scenes)
                 known = dict(zip(known, vectors, strict=True))
             network.train().requires_grad_(not self.recipe.frozen)
             student = Student(start[0].network.architecture, network)
@@ -168,9 +169,14 @@ class Method(ABC):
                 if isinstance(part, VggEncoder):
                     sample = torch.cat([self.materials.plain_photos() for _ in range(4)])
                     self.materials.vgg.lend_weights(part, sample)
+                elif isinstance(part, Painter) and "graded" in part.settings:
+                    lend_keyer(part)
         usual = torch.stack([*known.values()] or [student.network.neutral_style()]).mean(0)
         for style in self.recipe.styles:
-            student.vectors[slot(style.name)] = known.get(style.name, usual).clone()
+            vector = known.get(style.name, usual).clone()
+            if style.skin and "graded" in student.network.settings:
+                vector[:, -GRADE_WIDTH:] = grade_for(style.skin)
+            student.vectors[slot(style.name)] = vector
         return student
 
     @abstractmethod

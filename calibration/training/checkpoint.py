@@ -7,12 +7,15 @@ again. Filters are kept in FP16, as in a style file.
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
 from engines.errors import UsageError
 from engines.files import MALFORMED, check_format_version, write_whole
+from engines.networks.grading import GRADE_WIDTH
+from engines.networks.painter import is_grading
 
 FORMAT_VERSION = 1
 
@@ -40,13 +43,23 @@ def save_checkpoint(path: Path, model: nn.Module, progress: Progress) -> None:
     write_whole(path, content)
 
 
+def _graded_like(stored: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A checkpoint from before its network was graded takes the model's own grading."""
+    added = {name: own[name] for name in own.keys() - stored.keys() if is_grading(name)}
+    for name in stored if added else ():
+        if name.startswith(("student.vectors.", "average.vectors.")):
+            added[name] = torch.cat([stored[name], own[name][:, -GRADE_WIDTH:].cpu()], 1)
+    return stored | added
+
+
 def load_checkpoint(path: Path, model: nn.Module) -> Progress:
     """Fill `model`."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             check_format_version(path, metadata, FORMAT_VERSION)
-            model.load_state_dict({name: file.get_tensor(name) for name in file.offset_keys()})
+            stored = {name: file.get_tensor(name) for name in file.offset_keys()}
+            model.load_state_dict(_graded_like(stored, model.state_dict()))
         progress = Progress(int(metadata["step"]), float(metadata.get("seconds", 0)))
     except UsageError:
         raise

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from calibration.methods import make_method
-from calibration.methods.method import Materials
+from calibration.methods.method import Materials, Student
 from calibration.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from calibration.training.optimiser import Optimiser
 from engines.errors import StreamerError
@@ -42,6 +42,9 @@ class Trainer:
             self._styles_per_step, initializer=torch.set_num_threads, initargs=(threads,)
         )
         self.average = copy.deepcopy(method.student).requires_grad_(False).eval()
+        self._start = (
+            copy.deepcopy(self.average).to(materials.device) if recipe.start_share else None
+        )
         self.model = nn.ModuleDict(
             {"student": method.student, "average": self.average, "objectives": method.objectives}
         )
@@ -102,8 +105,17 @@ class Trainer:
         self.progress.seconds += time.monotonic() - started
         return losses
 
+    def _mixed_with_start(self) -> Student:
+        """A short run forgets what a long one knew, and a mean of their weights keeps both."""
+        if self._start is None:
+            return self.average
+        mixed = copy.deepcopy(self.average)
+        for ours, first in zip(mixed.parameters(), self._start.parameters(), strict=True):
+            ours.lerp_(first, self.recipe.start_share)
+        return mixed
+
     def styles(self) -> list[Style]:
         """The styles as they are now, calibrated for INT8."""
         with torch.no_grad():
-            student = self.method.finished(self.average)
+            student = self.method.finished(self._mixed_with_start())
             return self.method.calibrated(self.method.styles(student), student)

@@ -148,7 +148,7 @@ def _check_support(name: str, runtime: Runtime, style: Style, precision: str) ->
         raise EngineError(f"{architecture} cannot be exported, and runs only on {REFERENCE}")
     if precision not in runtime.precisions:
         raise EngineError(f"no {precision} here, only {', '.join(runtime.precisions)}")
-    if precision == "int8" and not style.network.int8_ranges:
+    if precision == "int8" and style.network.weights and not style.network.int8_ranges:
         raise EngineError(f"style '{style.name}' is not calibrated for {precision}")
 
 
@@ -168,7 +168,8 @@ def first_that_works(attempt: Callable[[Candidate], Result], wanted: Wanted) -> 
             continue
         runtime.threads = config.threads
         spec = StepSpec(wanted.styles, config.layout(runtime, *wanted.frame), wanted.mask)
-        for precision in runtime.precisions if config.precision == AUTO else [config.precision]:
+        offered = runtime.precisions if spec.has_weights else ("fp32",)
+        for precision in offered if config.precision == AUTO else [config.precision]:
             try:
                 for style in spec.styles:
                     _check_support(name, runtime, style, precision)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from engines.networks.generator import AnyStyleGenerator, Generator
+from engines.networks.grading import grade_of
 from engines.networks.painter import Painter
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, logits_of, whitened
 
@@ -58,16 +59,17 @@ class AnyPainter(Painter, AnyStyleGenerator):
 
     painting_side = 400
 
-    def __init__(self, width: int = 96, blocks: int = 4) -> None:
-        super().__init__(width, blocks, versatile=True, recolours=True)
-        self.painter_settings, self.settings = self.settings, {"width": width, "blocks": blocks}
-        self.encoder = _Encoder(2 * (sum(self.norm_widths) - PALETTE_WIDTH))
+    def __init__(self, width: int = 96, blocks: int = 4, graded: bool = False) -> None:
+        super().__init__(width, blocks, versatile=True, recolours=True, graded=graded)
+        self.settings = {"width": width, "blocks": blocks} | ({"graded": True} if graded else {})
+        self.encoder = _Encoder(2 * self.stroke_columns)
         self.palette = PaletteReader()
 
     def encode(self, paintings: Tensor) -> Tensor:
         palette = self.palette(logits := logits_of(paintings))
         gains, biases = self.encoder(whitened(logits), palette).unflatten(1, (2, -1)).unbind(1)
-        return torch.cat([torch.stack([1 + gains, biases], 1), palette], 2)
+        grade = [grade_of(logits)] if self._graded else []
+        return torch.cat([torch.stack([1 + gains, biases], 1), palette, *grade], 2)
 
     @torch.no_grad()
     def adopt(self, painter: Generator, vectors: Tensor) -> None:
@@ -76,7 +78,7 @@ class AnyPainter(Painter, AnyStyleGenerator):
         opponents = torch.tensor([[0.3, 0.6, 0.1], [1, 0, -1], [-0.5, 1, -0.5]])
         for parameter in self.head.parameters():
             parameter.copy_((opponents @ parameter.reshape(3, -1)).view_as(parameter))
-        changes = vectors[:PROTOTYPES] - painter.neutral_style()
+        changes = (vectors[:PROTOTYPES] - painter.neutral_style())[..., : self.stroke_columns]
         changes[..., -3:] = 0  # its tints
         usual = changes.mean(0)
         self.encoder.changes.bias.copy_(usual.flatten())
@@ -88,5 +90,5 @@ class AnyPainter(Painter, AnyStyleGenerator):
         encoder = self.encoder
         for parameter in (*encoder.changes.parameters(), encoder.prototypes.weight):
             parameter.mul_(times)
-        change = (usual - self.neutral_style().to(usual))[:, :-PALETTE_WIDTH]
+        change = (usual - self.neutral_style().to(usual))[:, : self.stroke_columns]
         encoder.changes.bias.add_((1 - times) * change.flatten())

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.layout import Size
+from engines.resample import size_of
 
 TORCH_EPSILON = 1e-5
 STATISTICS_PACE = 3  # they forget so many times faster than the history, to keep up with exposure
@@ -48,12 +50,15 @@ class Normaliser:
         self._past = None if past is None else per_layer(past)
         self._weight, self._floor = history_weight, variance_floor
         self.statistics: list[Tensor] = []
+        self.emphasis: Tensor | None = None  # [N, 1, h, w], with a mean of 1: how places count
 
     def __call__(self, features: Tensor, *, pooled: bool = False, unbiased: bool = False) -> Tensor:
         """Each channel has its own statistics, unless they are `pooled`."""
         # FP32, because these sums overflow in FP16.
-        wide = features.float()
-        moments = torch.stack([x.mean((2, 3), keepdim=True) for x in (wide, wide * wide)], 1)
+        counted = wide = features.float()
+        if self.emphasis is not None:
+            counted = wide * F.interpolate(self.emphasis, size_of(wide))
+        moments = torch.stack([x.mean((2, 3), keepdim=True) for x in (counted, counted * wide)], 1)
         if self._past is not None and self._weight is not None:
             moments = moments + self._weight * (next(self._past) - moments)
         self.statistics.append(moments.flatten(2))

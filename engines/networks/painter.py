@@ -6,6 +6,9 @@ where the noise shows. If it also `recolours`, the style holds a whole palette.
 
 A `local` painter uses no statistics of the whole frame, so a thing is stylized in the same way
 whatever else is in view. It evens out contrast within a window, and its styles only rescale.
+
+A `graded` one takes its statistics where the picture has detail, so plain ground does not change a
+subject. It ends in colour grading, which spares skin, dark scenes and captions.
 """
 
 from itertools import accumulate
@@ -16,6 +19,7 @@ from torch import Tensor, nn
 
 from engines.layout import Size
 from engines.networks.generator import Generator, Normaliser, Shapes
+from engines.networks.grading import GRADE_WIDTH, USUAL_SKIN, Grader, grade_for
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
 from engines.resample import local_mean
 from engines.temporal.noise import NOISE_CHANNELS
@@ -23,6 +27,14 @@ from engines.temporal.noise import NOISE_CHANNELS
 CONTRAST_WINDOW = 9  # in cells of 8 pixels
 MEAN_REMOVED = 0.6  # the rest tells the network how light the place is
 CONTRAST_FLOOR = 0.15  # a variance; it bounds the gain on a bare wall
+PLAIN_CONTRAST, PLAIN_EMPHASIS = 0.003, 0.012  # a deviation of green, and a weight
+SKIN_CUE = 8  # scales the matte, so that its few weights learn as fast as the filters
+SKIN_CALM = 0.7  # the share of the noise that is kept off skin, where its marks look like scars
+
+
+def is_grading(weight_name: str) -> bool:
+    """Whether only a graded painter has that weight."""
+    return not {"grader", "skin_cue"}.isdisjoint(weight_name.split("."))
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
@@ -48,12 +60,26 @@ def _contrast_normalised(features: Tensor) -> Tensor:
     return (features - MEAN_REMOVED * mean) * gain
 
 
+def _emphasis(rgb: Tensor) -> Tensor:
+    """[N, 1, H/8, W/8]: how much each place counts in the statistics. Plain ground hardly does.
+
+    Otherwise a white wall would set the mean, and whatever stood before it would turn black.
+    """
+    green = local_mean(rgb[:, 1:2].float(), 1, cell=2)
+    variance = (local_mean(green * green, 1, cell=4) - local_mean(green, 1, cell=4).square()).relu()
+    detail = variance / (variance + PLAIN_CONTRAST**2)
+    # A lone outline is half ground, so only detail among other detail counts.
+    among = local_mean(detail, 3).square()
+    emphasis = detail * among * among + PLAIN_EMPHASIS
+    return emphasis / emphasis.mean((2, 3), keepdim=True)
+
+
 def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
-    """Scale the distance from grey of red, green and blue, and make RGB of them."""
+    """Scale the distance from grey of the logits of red, green and blue."""
     # As flat planes, because OpenVINO cannot vectorise three interleaved channels.
     red, green, blue = (planes := colours.flatten(2)).split(1, 1)
     grey = (red + green + blue) / 3
-    return (grey + saturation[..., 0] * (planes - grey) + bias[..., 0]).sigmoid().view_as(colours)
+    return (grey + saturation[..., 0] * (planes - grey) + bias[..., 0]).view_as(colours)
 
 
 class Painter(Generator):
@@ -70,6 +96,7 @@ class Painter(Generator):
         versatile: bool = False,
         recolours: bool = False,
         local: bool = False,
+        graded: bool = False,
     ) -> None:
         super().__init__()
         self.settings = {
@@ -77,8 +104,10 @@ class Painter(Generator):
             "blocks": blocks,
             "versatile": versatile,
             "recolours": recolours,
-        } | ({"local": True} if local else {})
-        self._local = local
+        } | {name: True for name, on in (("local", local), ("graded", graded)) if on}
+        if graded and not versatile:
+            raise TypeError("only a versatile painter can be graded")
+        self._local, self._graded = local, graded
         self._versatile, self._recolours = versatile, recolours and versatile
         self.stem = _halving_conv(3, 16)
         self.down_quarter = _halving_conv(16, 32)
@@ -97,6 +126,9 @@ class Painter(Generator):
             self.grain_gate = _conv(32, 16)
             self.norm_widths = [32, 16, *self.norm_widths[1:], 16, 32, 3]
             self.norm_widths += [PALETTE_WIDTH] * recolours
+        if graded:
+            self.grader, self.skin_cue = Grader(), nn.Parameter(torch.zeros(32, 1, 1))
+            self.norm_widths += [GRADE_WIDTH]
         with torch.no_grad():
             for layer in (self.stem, self.down_quarter, self.up_half):
                 nn.init.kaiming_normal_(layer.weight)
@@ -106,9 +138,14 @@ class Painter(Generator):
 
     def neutral_style(self) -> Tensor:
         style = super().neutral_style()
-        if self._recolours:
-            style[:, -PALETTE_WIDTH:] = PaletteReader()(torch.randn(1, 3, 64, 64))[0]
-        return style
+        ending = [PaletteReader()(torch.randn(1, 3, 64, 64))[0]] if self._recolours else []
+        ending += [grade_for(USUAL_SKIN)] * self._graded
+        return torch.cat([style[:, : self.stroke_columns], *ending], 1)
+
+    @property
+    def stroke_columns(self) -> int:
+        """How many of a style's columns come before its palette and its grade."""
+        return sum(self.norm_widths) - PALETTE_WIDTH * self._recolours - GRADE_WIDTH * self._graded
 
     def state_shapes(self, size: Size) -> Shapes:
         return {} if self._local and not self._recolours else super().state_shapes(size)
@@ -123,11 +160,13 @@ class Painter(Generator):
         layers = self.down_quarter, self.down_eighth, *self.block_entries, *rising
         return list(zip(layers, columns, strict=False))
 
-    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
+    def _logits(self, rgb: Tensor, noise: Tensor, skin: Tensor | None, norm: Normaliser) -> Tensor:
         half = self.stem(rgb * 2 - 1).relu()
         scene, styled = self.down_quarter(half), norm.rescale if self._local else norm
-        scene = styled(_contrast_normalised(scene) if self._local else scene).relu()
-        noise = self.grain(noise).relu()
+        scene = styled(_contrast_normalised(scene) if self._local else scene)
+        if skin is not None:
+            scene, noise = scene + (SKIN_CUE * self.skin_cue) * skin, noise * (1 - SKIN_CALM * skin)
+        scene, noise = scene.relu(), self.grain(noise).relu()
         if self._versatile:
             noise = noise * norm.rescale(self.grain_gate(scene)).sigmoid() * 2
         quarter = torch.cat([scene, noise], 1)
@@ -136,13 +175,20 @@ class Painter(Generator):
             body = body + exit_(styled(entry(body)).relu())
         rising = _double_and_join(styled(self.narrow(body)).relu(), quarter)
         rising = styled(self.strokes(styled(self.up_quarter(rising)).relu())).relu()
-        if self._versatile:
-            rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
-            colours = F.pixel_shuffle(self.head(norm.rescale(rising).relu()).float(), 2)
-            if self._recolours:
-                # Normalised first, or training wins steadiness by fading the style image's colours.
-                colours = norm(colours)
-                return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
-            return _tinted(colours, *norm.gain_and_bias(colours.dtype))
-        colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
-        return F.pixel_shuffle(colours.sigmoid(), 2)
+        if not self._versatile:
+            colours = self.head(self.up_half(_double_and_join(rising, half)).relu()).float()
+            return F.pixel_shuffle(colours, 2)
+        rising = self.up_half(_double_and_join(rising, norm.rescale(half).relu()))
+        colours = F.pixel_shuffle(self.head(norm.rescale(rising).relu()).float(), 2)
+        if self._recolours:
+            # Normalised first, or training wins steadiness by fading the style image's colours.
+            colours = norm(colours)
+            return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
+        return _tinted(colours, *norm.gain_and_bias(colours.dtype))
+
+    def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
+        if not self._graded:
+            return self._logits(rgb, noise, None, norm).sigmoid()
+        keys, norm.emphasis = self.grader.key(rgb), _emphasis(rgb)
+        logits = self._logits(rgb, noise, keys.skin.to(noise.dtype), norm)
+        return self.grader(logits, rgb, keys, norm.gain_and_bias(logits.dtype))

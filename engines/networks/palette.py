@@ -41,10 +41,10 @@ def _knot_shares(lightness: Tensor) -> Tensor:
 
 
 def coloured(planes: Tensor, palette: Tensor) -> Tensor:
-    """From a painter's whitened planes to RGB."""
+    """From a painter's whitened planes to the logits of RGB."""
     flat = planes.flatten(2)
     parts = torch.cat([_knot_shares(flat[:, :1]), flat[:, 1:]], 1)
-    return (palette.reshape(-1, 3, KNOTS + STRAYS) @ parts).float().view_as(planes).sigmoid()
+    return (palette.reshape(-1, 3, KNOTS + STRAYS) @ parts).float().view_as(planes)
 
 
 class PaletteReader(nn.Module):

@@ -6,6 +6,7 @@ import numpy as np
 from engines.arrays import Arrays, pixel_positions, sample
 from engines.layout import Layout
 from engines.step.ports import LAYERS, WARPED
+from engines.temporal.motion import CUBIC_SHARE
 
 # The state that a layer warps, and whether its first channel is sampled with a cubic kernel.
 WARPED_STATE = {
@@ -57,4 +58,5 @@ class Warper:
         # OpenCV samples interleaved channels as quickly as it does one.
         cv2.split(sample(cv2.merge(list(state[0])), positions), list(out[0]))
         if WARPED_STATE[name]:
-            sample(state[0, 0], positions, cv2.INTER_CUBIC, out[0, 0])
+            cubic = sample(state[0, 0], positions, cv2.INTER_CUBIC)
+            cv2.addWeighted(cubic, CUBIC_SHARE, out[0, 0], 1 - CUBIC_SHARE, 0, out[0, 0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from engines.errors import UsageError
 
 DEFAULT_SMOOTHING = 0.75
-MAX_HISTORY_WEIGHT = 0.95  # even at full smoothing, the generator's new picture must come through
+MAX_HISTORY_WEIGHT = 0.97  # even at full smoothing, the generator's new picture must come through
 INBETWEEN_SMOOTHING = 0.5  # with less, every frame is a keyframe
 
 
@@ -33,7 +33,7 @@ class Controls:
 
     def history_weight(self, frames: int = 1) -> float:
         """The share of the history that is left after so many frames."""
-        return (MAX_HISTORY_WEIGHT * (1 - (1 - self.smoothing) ** 2)) ** frames
+        return (MAX_HISTORY_WEIGHT * (1 - (1 - self.smoothing) ** 2.5)) ** frames
 
     @property
     def strengths(self) -> tuple[float, float]:

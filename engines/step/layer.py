@@ -9,8 +9,10 @@ from engines.layout import Layout
 from engines.networks.generator import Generator, Past, Shapes, Tensors
 from engines.resample import Resampler, local_mean
 from engines.step.pixels import recolour, rgb_of
-from engines.step.ports import WARPED
+from engines.step.ports import WARPED, is_keyframe
 from engines.step.stylizing import Passes
+from engines.step.upsample import GuidedUpsampler
+from engines.temporal.motion import CUBIC_SHARE
 from engines.temporal.warp import in_view, occlusion_mask, warp
 
 FULL_LIGHT = 0.15  # the RMS of RGB below which the stylized frame dims with its source
@@ -28,11 +30,42 @@ class Scene:
     """What the layers of one frame share."""
 
     yuv: list[Tensor]  # the source at the stylized size, in 8-bit levels; an inbetween has only Y
+    source: list[Tensor]  # its Y, U and V at their own sizes
+    strengths: Tensor  # [2]: for luma, and for chroma
     matrices: Tensor  # [2, 3, 4]: RGB to YUV, and back
     flow: Tensor
     cut: Tensor
+    reset: Tensor  # [1]: the share of the way that all patterns go back to how a shot starts
     noise: Tensor
+    offset: Tensor  # [2]: the x and y of the lattice, in whole working pixels
     interval: Tensor | None  # [1]: frames to the next keyframe, where there are inbetweens
+
+
+def dimming(source: Tensor) -> Tensor:
+    """A style gives even a black frame its colours, so this factor puts a fade to black back."""
+    return ((source * source).mean().sqrt() / FULL_LIGHT).clamp(max=1)
+
+
+class History:
+    """Brings a layer's state from the previous frame to this one."""
+
+    def __init__(self, layout: Layout, resample: Resampler) -> None:
+        self._layout, self._resample = layout, resample
+
+    def warped(self, name: str, inputs: Tensors, flow: Tensor) -> list[Tensor]:
+        """The planes of that state tensor, moved along the flow."""
+        if WARPED + name in inputs:
+            return list(inputs[WARPED + name].split(1, 1))
+        picture, flow = inputs[name], self._resample(flow, self._layout.stylized_size)
+        first, *rest = warp(picture, flow).split(1, 1)
+        if name == "history":  # chroma can bear some blur, and the strokes cannot
+            first = first + CUBIC_SHARE * (warp(picture[:, :1], flow, "bicubic") - first)
+        return [first, *rest]
+
+    def validity(self, scene: Scene, warped_luma: Tensor) -> Tensor:
+        """The occlusion mask at the history's size, with 0 for what came in over the edge."""
+        like, valid = self._resample.like, occlusion_mask(scene.yuv[0], warped_luma)
+        return like(valid * like(in_view(scene.flow), valid), warped_luma)
 
 
 class Layer:
@@ -42,23 +75,32 @@ class Layer:
     """
 
     def __init__(
-        self, network: Generator, layout: Layout, resample: Resampler, dtype: torch.dtype
+        self,
+        network: Generator,
+        layout: Layout,
+        resample: Resampler,
+        frames: Resampler,
+        dtype: torch.dtype,
     ) -> None:
-        self.passes = Passes(network, layout, resample, dtype)
+        """`frames` resizes the pictures that are to have the frame's size."""
+        self._passes, self._history = (
+            Passes(network, layout, resample, dtype),
+            History(layout, resample),
+        )
         self._layout, self._resample = layout, resample
+        self._upsample = GuidedUpsampler(resample, frames)
 
-    def state_shapes(self) -> Shapes:
+    def state_shapes(self, *, inbetween: bool = False) -> Shapes:
         channels = {"history": 4} | ({"increment": 3} if self._layout.has_inbetweens else {})
-        return {name: (1, n, *self._layout.stylized_size) for name, n in channels.items()}
+        own: Shapes = {name: (1, n, *self._layout.stylized_size) for name, n in channels.items()}
+        return own | ({} if inbetween else self._passes.state_shapes())
 
-    def _warped(self, name: str, inputs: Tensors, flow: Tensor) -> list[Tensor]:
-        if WARPED + name in inputs:
-            return list(inputs[WARPED + name].split(1, 1))
-        picture, flow = inputs[name], self._resample(flow, self._layout.stylized_size)
-        if name != "history":
-            return list(warp(picture, flow).split(1, 1))
-        # Bilinear sampling would blur the strokes a little more each frame; chroma can bear that.
-        return [warp(picture[:, :1], flow, "bicubic"), *warp(picture[:, 1:], flow).split(1, 1)]
+    def __call__(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
+        """Return Y, U and V at the frame's sizes, and the layer's new state."""
+        stylized, state = (self._keyframe if is_keyframe(inputs) else self._inbetween)(
+            scene, inputs
+        )
+        return self._upsample(stylized, scene.yuv[0], scene.source, scene.strengths), state
 
     def _lost_detail(self, blended: Tensor, new: Tensor) -> Tensor:
         """The new luma's fine detail, as strongly as the blended luma lacks it. All [1, 1, H, W].
@@ -70,7 +112,7 @@ class Layer:
         gain = (DETAIL_BOOST * (1 - (energy / aim).sqrt())).clamp(0, MOST_DETAIL)
         return self._resample.like(gain, new) * wanted
 
-    def keyframe(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
+    def _keyframe(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
         """Return the stylized Y, U and V, and the layer's new state.
 
             history = kept × warp(history) + (1 - kept) × (new + lost detail)
@@ -79,9 +121,8 @@ class Layer:
         `new` is the generator's picture, `valid` the occlusion mask, and `weight` the history
         weight, or 0 at a cut. The source's luma is blended too, so a slow change leaves no ghost.
         """
-        old = self._warped("history", inputs, scene.flow)
-        valid = occlusion_mask(scene.yuv[0], old[3])
-        valid = self._resample.like(valid * self._resample.like(in_view(scene.flow), valid), old[3])
+        old = self._history.warped("history", inputs, scene.flow)
+        valid = self._history.validity(scene, old[3])
         weight, to_yuv = inputs["history_weight"] * (1 - scene.cut), scene.matrices[0]
 
         def previous() -> Tensor:
@@ -89,10 +130,8 @@ class Layer:
             return torch.cat([rgb_of(old[:3], scene.matrices) * shown, shown], 1)
 
         rgb, past = rgb_of(scene.yuv, scene.matrices), Past(previous, weight, inputs)
-        stylized, state = self.passes(rgb, scene.noise, inputs["style"], past)
-        # A generator gives a black frame its style's colours, so a fade to black is put back here.
-        light = ((rgb * rgb).mean().sqrt() / FULL_LIGHT).clamp(max=1)
-        dimmed = torch.cat([to_yuv[:, :3] * light, to_yuv[:, 3:]], 1)
+        stylized, state = self._passes(rgb, scene.noise, scene.offset, inputs["style"], past)
+        dimmed = torch.cat([to_yuv[:, :3] * dimming(rgb), to_yuv[:, 3:]], 1)
         new = [*recolour(stylized.split(1, 1), dimmed), scene.yuv[0]]
 
         kept = valid * weight
@@ -111,13 +150,13 @@ class Layer:
             state["increment"] = torch.cat(steps, 1)
         return blended[:3], state | {"history": torch.cat(blended, 1)}
 
-    def inbetween(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
-        """As `keyframe`, without the generator.
+    def _inbetween(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
+        """As a keyframe, without the generator.
 
         history = warp(history) + warp(increment) + the change in the source's luma
         """
-        luma, blue, red, source = self._warped("history", inputs, scene.flow)
-        increments, now = self._warped("increment", inputs, scene.flow), scene.yuv[0]
+        luma, blue, red, source = self._history.warped("history", inputs, scene.flow)
+        increments, now = self._history.warped("increment", inputs, scene.flow), scene.yuv[0]
         valid = self._resample.like(occlusion_mask(now, source), now)
         change = (1 - OVERLOOKED_CHANGE * valid) * (now - source)
         yuv = [x + step for x, step in zip((luma + change, blue, red), increments, strict=True)]

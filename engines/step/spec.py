@@ -1,11 +1,11 @@
 """What an engine is built from. Needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from engines.architectures import module_of
+from engines.architectures import is_drawn, module_of
 from engines.layout import Layout
 from engines.styles.file import Style
 
@@ -31,6 +31,15 @@ class StepSpec:
     layout: Layout
     mask: MaskSource | None = None
     graph_class: str = "engines.step.step:Step"
+
+    def __post_init__(self) -> None:
+        drawn = any(is_drawn(style.network.architecture) for style in self.styles)
+        object.__setattr__(self, "layout", replace(self.layout, drawn=drawn))
+
+    @property
+    def has_weights(self) -> bool:
+        """Without any, there is nothing to run in a lower precision."""
+        return any(style.network.weights for style in self.styles)
 
     def graph(self, dtype: "torch.dtype | None" = None) -> "Graph":
         """The torch module, with its generators in `dtype`."""

@@ -7,14 +7,15 @@ from torch import Tensor, nn
 from engines.arrays import Arrays
 from engines.masks.region import MaskRefiner, PersonSegmenter, steadied
 from engines.networks import load_network
+from engines.networks.drawn.medium import Medium
 from engines.networks.generator import Shapes, Tensors
 from engines.resample import Resampler
+from engines.step.drawn_layer import DrawnLayer
 from engines.step.layer import Layer, Scene
 from engines.step.pixels import ADAPTERS, rgb_of
 from engines.step.ports import LAYERS, NEW, is_keyframe
 from engines.step.spec import MaskSource, StepSpec
 from engines.step.stylizing import under
-from engines.step.upsample import GuidedUpsampler
 from engines.temporal.advection import NoiseAdvection
 from engines.temporal.flow import estimate_motion
 
@@ -67,21 +68,25 @@ class Step(Graph):
         super().__init__(spec, dtype)
         layout, self._resample = spec.layout, Resampler()
         self._frames = frames or self._resample
-        self.advection = NoiseAdvection(layout.working_size)
-        self._layers = [Layer(net, layout, self._resample, self.dtype) for net in self._networks]
+        self.advection = NoiseAdvection(layout.working_size, moving_lattice=not layout.drawn)
+        self._layers = [
+            DrawnLayer(network, layout, self._resample, self._frames)
+            if isinstance(network, Medium)
+            else Layer(network, layout, self._resample, self._frames, self.dtype)
+            for network in self._networks
+        ]
         self.segmenter = PersonSegmenter(layout) if spec.mask == MaskSource.PERSON else None
         self._refiner = MaskRefiner(self._resample, self._frames)
-        self._upsample = GuidedUpsampler(self._resample, self._frames)
 
     def state_shapes(self, *, inbetween: bool = False) -> Shapes:
         layout = self.spec.layout
-        shapes: Shapes = {"age": (1,), "noise": tuple(self.advection.first.shape)}
+        shapes: Shapes = {"age": (1,), "phase": (2,), "noise": tuple(self.advection.first.shape)}
         if not layout.assisted:
             shapes["previous_luma"] = (1, 1, *layout.flow_size)
         if self.spec.mask in (MaskSource.PERSON, MaskSource.PROBABILITY):
             shapes["probability"] = (1, 1, *layout.flow_size)
         for prefix, layer in zip(LAYERS, self._layers, strict=False):
-            own = layer.state_shapes() | ({} if inbetween else layer.passes.state_shapes())
+            own = layer.state_shapes(inbetween=inbetween)
             shapes |= {prefix + name: shape for name, shape in own.items()}
         return shapes
 
@@ -93,19 +98,31 @@ class Step(Graph):
         small = [self._frames(plane, layout.stylized_size, "lanczos") for plane in needed]
 
         flow, cut, state = self._motion(small[0], inputs)
-        noise, age = self.advection(inputs["noise"], inputs["age"], flow, cut, inputs["settle"])
-        state |= {"noise": noise, "age": age}
-        scene, pictures = Scene(small, matrices, flow, cut, noise, inputs.get("interval")), []
+        noise, age, phase = self.advection(
+            inputs["noise"], inputs["age"], inputs["phase"], flow, cut, inputs["settle"]
+        )
+        state |= {"noise": noise, "age": age, "phase": phase}
+        scene = Scene(
+            yuv=small,
+            source=source,
+            strengths=inputs["strengths"],
+            matrices=matrices,
+            flow=flow,
+            cut=cut,
+            reset=cut.maximum(inputs["settle"]),
+            noise=noise,
+            offset=phase.round(),
+            interval=inputs.get("interval"),
+        )
+        pictures = []
         for prefix, layer in zip(LAYERS, self._layers, strict=False):
-            run = layer.keyframe if keyframe else layer.inbetween
-            stylized, own = run(scene, under(prefix, inputs))
+            yuv, own = layer(scene, under(prefix, inputs))
             state |= {prefix + name: tensor for name, tensor in own.items()}
-            yuv = self._upsample(stylized, small[0], source, inputs["strengths"])
             pictures.append(self.adapter.from_yuv(yuv, matrices))
 
         result, outside, *_ = *pictures, channels
         if self.spec.mask:
-            masks, own = self._masks(scene, source, inputs)
+            masks, own = self._masks(scene, inputs)
             result, state = _composite(result, outside, masks, inputs["region"]), state | own
         planes = dict(zip(layout.plane_shapes, self.adapter.pack(result), strict=True))
         return {NEW + name: tensor for name, tensor in (planes | state).items()}
@@ -119,11 +136,10 @@ class Step(Graph):
         flow, detected = estimate_motion(inputs["previous_luma"], current)
         return flow, cut.maximum(detected), {"previous_luma": current}
 
-    def _masks(
-        self, scene: Scene, source: list[Tensor], inputs: Tensors
-    ) -> tuple[list[Tensor], Tensors]:
+    def _masks(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
         """One for luma and one for chroma, and the state that they need next time."""
-        luma, planes = scene.yuv[0], source[: 2 if self.spec.layout.pixels == "yuv420" else 1]
+        luma, source = scene.yuv[0], scene.source
+        planes = source[: 2 if self.spec.layout.pixels == "yuv420" else 1]
         if self.spec.mask == MaskSource.PICTURE:
             return self._refiner.feathered(
                 inputs["mask"].float() / 255, scene.flow, luma, planes

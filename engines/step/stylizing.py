@@ -9,6 +9,7 @@ from torch import Tensor
 from engines.layout import MARGIN, Layout
 from engines.networks.generator import Generator, Past, Shapes, Tensors
 from engines.resample import Resampler
+from engines.temporal.lattice import off_lattice, onto_lattice
 from engines.temporal.noise import NOISE_CELL
 
 FINE = "fine_"  # before the names of the second pass's state
@@ -41,10 +42,10 @@ class Passes:
         }
 
     def _once(
-        self, rgb: Tensor, noise: Tensor, style: Tensor, past: Past
+        self, rgb: Tensor, noise: Tensor, offset: Tensor, style: Tensor, past: Past
     ) -> tuple[Tensor, Tensors]:
         def padded(picture: Tensor) -> Tensor:
-            return F.pad(picture.to(self._dtype), [MARGIN] * 4, "reflect")
+            return onto_lattice(picture.to(self._dtype), offset)
 
         def previous() -> Tensor:
             return padded(self._resample.like(past.previous(), rgb))
@@ -52,21 +53,21 @@ class Passes:
         stylized, state = self.network.recur(
             padded(rgb), noise.to(self._dtype), style, Past(previous, past.weight, past.state)
         )
-        return stylized[..., MARGIN:-MARGIN, MARGIN:-MARGIN], state
+        return off_lattice(stylized, offset), state
 
     def __call__(
-        self, rgb: Tensor, noise: Tensor, style: Tensor, past: Past
+        self, rgb: Tensor, noise: Tensor, offset: Tensor, style: Tensor, past: Past
     ) -> tuple[Tensor, Tensors]:
         """Stylize [1, 3, H, W] in 0..1, and return the generator's new state too.
 
         The second pass goes over the first at twice the size, and only its fine marks are kept.
         """
         if self._layout.passes == 1:
-            return self._once(rgb, noise, style, past)
+            return self._once(rgb, noise, offset, style, past)
         resample = self._resample
         size = self._layout.stylized_size
         coarse = resample(rgb, self._layout.working_size, "lanczos").clamp(0, 1)
-        coarse, state = self._once(coarse, noise, style, past)
+        coarse, state = self._once(coarse, noise, offset, style, past)
         coarse = resample(coarse, size, "lanczos")
         # The same noise, enlarged, so that the fine marks follow the coarse ones.
         spare = MARGIN // NOISE_CELL
@@ -74,7 +75,7 @@ class Passes:
         noise = noise[..., spare:-spare, spare:-spare]
         mixed = (coarse + SOURCE_SHOWING * (rgb - coarse)).clamp(0, 1)
         fine_past = Past(past.previous, past.weight, under(FINE, past.state))
-        fine, fine_state = self._once(mixed, noise, style, fine_past)
+        fine, fine_state = self._once(mixed, noise, 2 * offset, style, fine_past)
         added = (fine - coarse).mean(1, keepdim=True)
         broad = resample(resample(added, self._layout.flow_size, "lanczos"), size, "lanczos")
         state |= {FINE + name: tensor for name, tensor in fine_state.items()}

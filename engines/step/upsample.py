@@ -4,7 +4,9 @@ from torch import Tensor
 
 from engines.resample import Resampler, local_mean
 
-EDGE_VARIANCE = 60.0  # in levels²; weaker detail is noise, which the upsample must not bring back
+# The source's detail has its sensor noise too, so it is added only on a strong edge that the
+# stylized frame follows closely: by a variance in levels², and a squared correlation.
+EDGE_VARIANCE, LOOSE_FIT, CLOSE_FIT = 150.0, 0.5, 0.9
 
 
 def _around(picture: Tensor) -> Tensor:
@@ -39,7 +41,10 @@ class GuidedUpsampler:
         small_mean, stylized_mean = _around(small), _around(stylized)
         variance = _around(small * small) - small_mean * small_mean
         covariance = _around(small * stylized) - small_mean * stylized_mean
+        own_variance = _around(stylized * stylized) - stylized_mean * stylized_mean
+        fit = covariance * covariance / (variance * own_variance).clamp(min=1)
         gain = (covariance / (variance + EDGE_VARIANCE)).clamp(0, 1)
+        gain = gain * ((fit - LOOSE_FIT) / (CLOSE_FIT - LOOSE_FIT)).clamp(0, 1)
         rest = strength * (stylized - self._resample.like(gain, small) * small)
         source_share = self._frame_resample.like(1 + strength * (gain - 1), full)
         return self._frame_resample.like(rest, full, "lanczos") + source_share * full

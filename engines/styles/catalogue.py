@@ -19,6 +19,7 @@ from engines.styles.file import (
     CHECKPOINT_SUFFIXES,
     NO_PAINTING,
     SUFFIX,
+    Network,
     Style,
     is_style_file,
     read_styles,
@@ -26,14 +27,27 @@ from engines.styles.file import (
 
 DEFAULT_STYLE = "starry-night"
 BUILT_IN_FOLDER = Path(__file__).parent
+DRAWN_LOOKS = {
+    "cartoon": "Flat cel colours and clean outlines",
+    "comic": "Ink and halftone",
+    "pencil": "Hatched graphite",
+    "watercolour": "Washes on rough paper",
+    "engraving": "Swelling lines, as on a banknote",
+    "pastel": "Chalk strokes on toned paper",
+}
 _WITH_SHARE = re.compile(r"(?P<name>.+):\s*(?P<share>-?(\d+\.?\d*|\.\d+))\s*(?P<percent>%?)")
 
 
 @cache
 def built_in_styles() -> dict[str, Style]:
-    """The shipped styles by name, the `cin` ones first."""
+    """The shipped styles by name, the `cin` ones first and the drawn looks last."""
     files = sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"), key=lambda p: (p.stem != "built-in", p))
-    return {style.name: style for path in files for style in read_styles(path)}
+    trained = {style.name: style for path in files for style in read_styles(path)}
+    unused = np.zeros((2, 1), np.float32)
+    return trained | {
+        name: Style(name, "drawn", about, Network(name, {}, {}), unused)
+        for name, about in DRAWN_LOOKS.items()
+    }
 
 
 def _plain(name: str) -> str:

@@ -30,6 +30,7 @@ class DisEstimator:
     def __call__(self, previous: np.ndarray, current: np.ndarray) -> np.ndarray | None:
         """The backward flow, [H, W, 2] in pixels; or None at a cut."""
         flow = self._solver.calc(current, previous, None)  # type: ignore[call-overload]
+        flow = cv2.blur(flow, (5, 5))  # its patches disagree by a tenth of a pixel
         warped = self.warp(previous, flow)
         residual = cv2.subtract(warped, current, dtype=cv2.CV_16S)
         if motion.is_cut(*map(_variance, (warped, current, residual))):

@@ -16,6 +16,8 @@ ERROR_FLOOR = 0.05  # in 8-bit levels
 MOVING_CAMERA_SHARE = 0.25
 CUT_CORRELATION = 0.7  # cuts measure under 0.55, and all but the wildest action over 0.8
 BLANK_VARIANCE = 9.0  # in levels²; two frames this empty are alike, whatever their noise
+# In warping the strokes. The libraries' cubic kernel sharpens in each frame, and the linear blurs.
+CUBIC_SHARE = 0.95
 
 
 def is_cut(warped_variance: Any, variance: Any, residual_variance: Any) -> Any:

@@ -8,7 +8,7 @@ from engines.resample import local_mean, size_of
 
 # The history is valid where the source under it has changed by less than the first of these, and
 # occluded beyond the second. In 8-bit levels.
-VALID_CHANGE, OCCLUDED_CHANGE = 2.0, 10.0
+VALID_CHANGE, OCCLUDED_CHANGE = 2.0, 8.0
 
 
 def centres(picture: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,7 +37,10 @@ def occlusion_mask(luma: Tensor, warped_luma: Tensor) -> Tensor:
     Both inputs are [N, 1, H, W] in 8-bit levels. Returns [N, 1, H/2, W/2]: 1 where the history is
     valid, and 0 where it is not.
     """
-    change = local_mean((warped_luma - luma).abs(), 3, cell=2)
+    now, before = (local_mean(x, 1, cell=2) for x in (luma, warped_luma))
+    # Warping softens an edge that both pictures have, so a change of that size is forgiven.
+    edge = torch.minimum(*((x - local_mean(x, 3)).abs() for x in (now, before)))
+    change = local_mean((now - before).abs() - edge, 3)
     return ((OCCLUDED_CHANGE - change) / (OCCLUDED_CHANGE - VALID_CHANGE)).clamp(0, 1)
 
 

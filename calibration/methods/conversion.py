@@ -1,0 +1,80 @@
+"""Giving a trained painter the settings that a recipe asks for, as a start for more training."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from calibration.data.scenes import Scenes
+from engines.networks import load_network
+from engines.networks.grading import GRADE_WIDTH, grade_for
+from engines.networks.painter import Painter, is_grading
+from engines.styles.file import Network, Style, read_styles
+
+CROPS_PER_STYLE, CROP_SIDE = 8, 232
+KEYER = Path(__file__).parents[1] / "data" / "keyer.safetensors"
+
+
+def lend_keyer(painter: Painter) -> None:
+    """Give a graded painter the keyer that `recipes/keyer.toml` trains."""
+    painter.grader.keyer.load_state_dict(load_network(read_styles(KEYER)[0]).state_dict())
+
+
+def with_grading(painter: Painter, vectors: Tensor) -> tuple[Painter, Tensor]:
+    """`vectors` is [styles, 2, columns]. Each leaves the hue of skin as it was."""
+    graded = type(painter)(**{**painter.settings, "graded": True})
+    graded.load_state_dict(painter.state_dict(), strict=False)
+    lend_keyer(graded)
+    return graded, torch.cat([vectors, grade_for(None).expand(len(vectors), -1, -1)], 2)
+
+
+def without_grading(style: Style) -> Style:
+    """A graded style as its painter alone would paint it."""
+    old = style.network
+    weights = {k: w for k, w in old.weights.items() if not is_grading(k)}
+    settings = {name: value for name, value in old.settings.items() if name != "graded"}
+    network = Network(old.architecture, settings, weights)
+    return replace(style, network=network, vector=style.vector[:, :-GRADE_WIDTH])
+
+
+@torch.no_grad()
+def with_fixed_statistics(
+    painter: Painter, vectors: Tensor, scenes: Scenes
+) -> tuple[Painter, Tensor]:
+    """Replace each frame's own statistics by those of the training set.
+
+    `vectors` is [styles, 2, columns]. What the styles share is folded into the convolutions, and
+    the rest into their vectors, which are returned with the new network.
+    """
+    local = Painter(**{**painter.settings, "local": True}).to(scenes.device)
+    local.load_state_dict(painter.state_dict())
+    vectors, batch = vectors.clone().to(scenes.device), scenes.draw(CROPS_PER_STYLE, CROP_SIDE)
+    seen: list[Tensor] = []
+    for layer, columns in local.normalised_layers():
+        seen.clear()
+        with layer.register_forward_hook(lambda _, __, features: seen.append(features)):
+            for vector in vectors:
+                local(batch.photos, batch.noise, vector.expand(CROPS_PER_STYLE, -1, -1))
+        variances, means = torch.var_mean(torch.stack(seen), (1, 3, 4))
+        deviations = (variances + painter.variance_floor).sqrt()
+        mean, deviation = means.mean(0), deviations.mean(0)
+        layer.get_parameter("weight").div_(deviation[:, None, None, None])
+        layer.get_parameter("bias").sub_(mean).div_(deviation)
+        gains, biases = vectors[:, :, columns].unbind(1)
+        biases -= gains * (means - mean) / deviations
+        gains *= deviation / deviations
+    return local, vectors.cpu()
+
+
+def converted(
+    painter: Painter, vectors: Tensor, settings: Mapping[str, Any], scenes: Scenes
+) -> tuple[Painter, Tensor]:
+    """Local and graded, if `settings` say so and it is not yet."""
+    if settings.get("local") and not painter.settings.get("local"):
+        painter, vectors = with_fixed_statistics(painter, vectors, scenes)
+    if settings.get("graded") and not painter.settings.get("graded"):
+        painter, vectors = with_grading(painter, vectors)
+    return painter, vectors

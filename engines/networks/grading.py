@@ -1,0 +1,111 @@
+"""Colour grading: the last stage of a painter, which holds it to the source where that matters.
+
+Skin keeps its lightness and a living hue, a dark scene stays dark, and captions show through.
+Only local means are corrected, so the strokes stay. No loss can promise as much for a style image
+that the network has never seen.
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from engines.networks.keyer import MATTE_CELL, Keyer
+from engines.networks.palette import logits_of
+from engines.resample import Resampler, local_mean
+
+# A style's grade is [2, 3], for red, green and blue: how firmly skin's hue is held, and its tint.
+GRADE_WIDTH = 3
+USUAL_SKIN = (215, 165, 130)
+HELD_HUE, OWN_HUE = 0.9, 0.5  # the latter share is the sitter's, and the rest is the style's
+PAINTING_TINT = 0.3  # the share of a style image's mean chroma that tints skin
+# Windows, in cells of the mattes.
+LIGHTNESS_WINDOW, HUE_WINDOW, EXPOSURE_WINDOW = 7, 3, 18
+# In logits.
+FREE_LIGHTNESS = 0.1  # on skin
+HEADROOM, DARKEST = 1.25, -2.3  # a place may be so much lighter than its source, or than the latter
+GREY_CHROMA, COLOURFUL_CHROMA = 0.1, 0.22  # the RMS chroma of a style image
+
+
+class Keys(NamedTuple):
+    """What the keyer found in the source. All are [N, C, H/4, W/4]."""
+
+    logits: Tensor  # of its mean RGB
+    skin: Tensor
+    captions: Tensor
+
+
+def lightness_of(planes: Tensor) -> Tensor:
+    """[N, 1, ...], from red, green and blue along the second dimension."""
+    red, green, blue = planes.split(1, 1)
+    return 0.3 * red + 0.6 * green + 0.1 * blue
+
+
+def _chroma(logits: Tensor) -> Tensor:
+    return logits - lightness_of(logits)
+
+
+def grade_for(skin: tuple[int, int, int] | None) -> Tensor:
+    """[2, 3], for a style whose faces take after this RGB colour, or keep the style's own hue."""
+    tint = _chroma(logits_of(torch.tensor([skin or USUAL_SKIN]) / 255))
+    return torch.cat([torch.full_like(tint, HELD_HUE if skin else 0), tint])
+
+
+def grade_of(logits: Tensor) -> Tensor:
+    """[N, 2, 3], for style images as logits, [N, 3, H, W]. A grey one leaves faces grey."""
+    chroma, usual = _chroma(logits.float()).flatten(2), grade_for(USUAL_SKIN).to(logits.device)
+    colour = (chroma.square().mean((1, 2)).sqrt() - GREY_CHROMA) / (COLOURFUL_CHROMA - GREY_CHROMA)
+    held = usual[0] * colour.clamp(0, 1)[:, None]
+    return torch.stack([held, usual[1] + PAINTING_TINT * chroma.mean(2).clamp(-0.8, 0.8)], 1)
+
+
+def _mean_within(matte: Tensor, values: Tensor, window: int) -> Tensor:
+    """The local mean of what the matte covers, so that no correction leaks over an outline."""
+    return local_mean(matte * values, window) / (local_mean(matte, window) + 0.02)
+
+
+def _on_skin(ours: Tensor, keys: Keys, held: Tensor, tint: Tensor) -> Tensor:
+    gap = _mean_within(keys.skin, lightness_of(keys.logits - ours), LIGHTNESS_WINDOW)
+    wanted = tint + OWN_HUE * (_chroma(keys.logits) - tint)
+    hue = _mean_within(keys.skin, wanted - _chroma(ours), HUE_WINDOW)
+    return gap - gap.clamp(-FREE_LIGHTNESS, FREE_LIGHTNESS) + held * hue
+
+
+class Grader(nn.Module):
+    """Its keyer is trained beforehand, and stays as it is."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.keyer, self._resample = Keyer(), Resampler()
+
+    @torch.no_grad()
+    def key(self, rgb: Tensor) -> Keys:
+        """Of [N, 3, H, W] in 0..1."""
+        cells = local_mean(rgb, 1, MATTE_CELL)
+        skin, captions = self.keyer.logits(rgb, cells).split(1, 1)
+        # Steeper than the chances, so that a faint doubt changes nothing. A green cheek is worse
+        # than a beige wall, and a patch of photograph is worse than a painted letter.
+        mattes = (1.5 * skin + 0.7).sigmoid(), (2 * captions - 1).sigmoid()
+        return Keys(logits_of(cells.float().clamp(0, 1)), *mattes)
+
+    def _enlarged(self, cells: Tensor, like: Tensor) -> Tensor:
+        if self.training:  # the resampler takes one picture, in one precision
+            return F.interpolate(cells, like.shape[2:], mode="bilinear")
+        return torch.cat([self._resample.like(one, like) for one in cells.split(1)])
+
+    def _overexposure(self, ours: Tensor, theirs: Tensor) -> Tensor:
+        """Both are lightnesses. What is light in the source, such as a lamp, is not dimmed."""
+        # As levels, because a mean of logits would make too much of the darkest cells.
+        means = (local_mean(x.sigmoid(), EXPOSURE_WINDOW // 2, 2) for x in (ours, theirs))
+        our_mean, their_mean = map(logits_of, means)
+        excess = (our_mean - their_mean.clamp(min=DARKEST) - HEADROOM).relu()
+        return self._enlarged(excess, ours) * (1 - theirs.sigmoid()).square()
+
+    def forward(self, logits: Tensor, rgb: Tensor, keys: Keys, grade: tuple[Tensor, ...]) -> Tensor:
+        """From the painter's logits, [N, 3, H, W], to RGB. `grade` is two of [N, 3, 1, 1]."""
+        ours, (held, tint) = local_mean(logits, 1, MATTE_CELL), (x.detach() for x in grade)
+        dimming = self._overexposure(lightness_of(ours), lightness_of(keys.logits))
+        change = keys.skin * (_on_skin(ours, keys, held, tint) + dimming) - dimming
+        graded = (logits + self._enlarged(change, logits)).sigmoid()
+        return graded + self._enlarged(keys.captions, logits) * (rgb - graded)
