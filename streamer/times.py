@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from engines.errors import UsageError
 
+ROUNDING_SECONDS = 0.001  # so that a time given to the millisecond names its frame
 MAX_FPS = 120
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)\s*(ms|[smh]?)")
 _UNITS = {"ms": 0.001, "m": 60, "h": 3600}

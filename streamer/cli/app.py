@@ -27,6 +27,7 @@ from streamer.cli.options import (
     show_report,
 )
 from streamer.cli.progress import progress_bar
+from streamer.exemplars.keys import split_keyframes
 from streamer.failures import without_secrets
 from streamer.jobs import dispatch
 from streamer.jobs.piping import PIPE
@@ -67,6 +68,10 @@ def stylize(
         str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov, .mkv, .webm, .gif, .png, .jpg...")
     ],
     style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
+    keyframe: Annotated[
+        list[str] | None,
+        Option(metavar="TIME=PICTURE", help="A frame that you painted. Repeatable."),
+    ] = None,
     size: Annotated[str | None, Option(help="Scale to 720p, say, or to fit in WxH.")] = None,
     start: Annotated[str, Option(help="Begin at 90, 1:30.5 or 5m, say.")] = "0",
     duration: Annotated[str | None, Option(help="Paint only so long.")] = None,
@@ -89,6 +94,7 @@ def stylize(
             source,
             output,
             style,
+            keyframes=split_keyframes(keyframe or []),
             size=size,
             start=start,
             duration=duration,

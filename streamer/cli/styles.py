@@ -16,7 +16,7 @@ from streamer.cli.options import Assignments, Json, Overwrite, Seed, Small, Step
 if TYPE_CHECKING:
     from streamer.offline.training import Made
 
-DEFAULT_MINUTES = 5
+DEFAULT_MINUTES, PAIR_MINUTES = 5, 1.5
 UNLIMITED_STEPS = 10**9
 
 Output = Annotated[Path, Option("--output", "-o", metavar="STYLE", help="Ends in .safetensors.")]
@@ -63,10 +63,15 @@ def training_settings(
 def train(
     output: Output,
     paintings: Annotated[list[Path] | None, Argument(metavar="PAINTING_OR_FOLDER...")] = None,
+    pair: Annotated[
+        list[Path] | None,
+        Option(metavar="PHOTO PAINTED", help="A photograph, and how you repainted it. Repeatable."),
+    ] = None,
     method: Annotated[str, Option(help="cin, adain, mgan, cyclegan, or one in the docs.")] = "cin",
     content: Annotated[Path | None, Option(help="Photographs in a folder, or a video.")] = None,
     minutes: Annotated[
-        float | None, Option(help=f"Of training; {DEFAULT_MINUTES} by default.")
+        float | None,
+        Option(help=f"Of training; {DEFAULT_MINUTES} by default, or {PAIR_MINUTES} for pairs."),
     ] = None,
     steps: Steps = None,
     seed: Seed = 0,
@@ -78,7 +83,19 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Make a style from your own paintings."""
-    from streamer.offline.training import train_style  # late, as it needs torch
+    if pair:
+        # Typer cannot repeat an option of two values, so each second one arrives as an argument.
+        if len(pair) != len(paintings or []):
+            raise UsageError("each --pair takes a photograph and then its repainting")
+        if content or teacher or add_to or small or method not in ("cin", "pairs"):
+            raise UsageError("--pair takes no --method, --content, --from, --add-to or --small")
+        from streamer.offline.pairs import train_pairs  # late, as it needs torch
+
+        settings = training_settings(minutes, steps, seed, assignments, PAIR_MINUTES)
+        files = list(zip(pair, paintings or [], strict=True))
+        _tell(train_pairs(files, output, settings, overwrite), as_json)
+        return
+    from streamer.offline.training import train_style
 
     made = train_style(
         paintings or [],

@@ -11,6 +11,7 @@ from typing import Unpack
 from engines.errors import UsageError
 from engines.styles.catalogue import DEFAULT_STYLE
 from engines.styles.file import Style
+from streamer.exemplars.keys import Keyframes, find_keys
 from streamer.failures import explained
 from streamer.jobs.folder import paint_folder, usual_name
 from streamer.jobs.piping import PIPE, piped, spooled
@@ -34,6 +35,7 @@ def stylize(
     output: str | Path,
     style: str | Path | Style = DEFAULT_STYLE,
     *,
+    keyframes: Keyframes | None = None,
     size: str | None = None,
     start: str | float = 0,
     duration: str | float | None = None,
@@ -50,7 +52,9 @@ def stylize(
     started = time.perf_counter()
     if not 0 <= crf <= MAX_CRF:
         raise UsageError(f"crf must be from 0 to {MAX_CRF}, not {crf}")
-    settings = make_settings(style, options)
+    settings, keys = make_settings(style, options), find_keys(keyframes or {})
+    if keys and settings.region:
+        raise UsageError("a keyframe paints the whole frame, so it cannot go with a region")
     source_text = os.fspath(source)
     read = STDIN if source_text == PIPE else Path(source_text).expanduser()
     request = Request(
@@ -65,7 +69,8 @@ def stylize(
         max(jobs, 0),
         overwrite,
         progress,
-        Inputs(read, *settings.files),
+        Inputs(read, *settings.files, *(key.path for key in keys)),
+        keys,
     )
     report = _paint(source_text, os.fspath(output), request)
     return replace(report, seconds=time.perf_counter() - started)
@@ -84,6 +89,9 @@ def _paint(source_text: str, output_text: str, request: Request) -> Report:
             elif source.is_fifo():
                 source = stack.enter_context(spooled(stack.enter_context(source.open("rb"))))
             is_folder = source.is_dir()
+        still = not is_folder and is_one_picture(source)
+        if request.keys and (is_folder or still):
+            raise UsageError(f"keyframes are for one video, and {source} is not one")
         if is_folder:
             if output_text == PIPE or (output.suffix.lower() in CONTAINERS and not output.is_dir()):
                 numbered = f"name numbered frames as {source / '%04d.png'}"
@@ -91,7 +99,6 @@ def _paint(source_text: str, output_text: str, request: Request) -> Report:
                     f"{source} is a folder, so the output must be one too; or {numbered}"
                 )
             return paint_folder(source, output, request)
-        still = is_one_picture(source)
         paint = paint_still if still else paint_video
         if output_text == PIPE:
             return piped(lambda draft: paint(source, draft, request), ".png" if still else ".mkv")

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from engines.arrays import Arrays
+from streamer.exemplars.session import KeyedSession
 from streamer.jobs.pipeline import run_pipeline
 from streamer.media.frames import Frame
 from streamer.media.reading.reader import VideoSource
@@ -35,7 +36,7 @@ class Part:
     def __init__(
         self,
         video: VideoSource,
-        session: Session,
+        session: Session | KeyedSession,
         segments: SegmentWriter,
         cut: Span,
         span: Span,

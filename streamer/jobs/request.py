@@ -7,10 +7,11 @@ from fractions import Fraction
 from engines.layout import nearest_brush
 from engines.step.controls import Controls
 from engines.styles.file import Style
+from streamer.exemplars.keys import Key
 from streamer.settings import Settings
 from streamer.sizes import FrameSize
 from streamer.storage.inputs import Inputs
-from streamer.storage.saved_work import digest, stamp
+from streamer.storage.saved_work import NOT_GIVEN, digest, stamp
 
 Progress = Callable[[int, int | None], None]  # frames done, and the estimated total
 
@@ -37,6 +38,7 @@ class Request:
     overwrite: bool
     progress: Progress | None
     inputs: Inputs
+    keys: tuple[Key, ...] = ()
 
     @property
     def asked(self) -> dict[str, str]:
@@ -50,6 +52,9 @@ class Request:
             **{f"--{k}".replace("_", "-"): type(usual[k])(v) for k, v in vars(controls).items()},
             "--brush": round(nearest_brush(settings.config.brush), 2),
             "--quality": settings.config.quality,
+            "--keyframe": digest([(k.seconds, stamp([k.path])) for k in self.keys])
+            if self.keys
+            else None,
             "--size": self.size,
             "--start": float(self.start),
             "--duration": self.duration and float(self.duration),
@@ -57,4 +62,4 @@ class Request:
             "--codec": self.codec,
             "--crf": self.crf,
         }
-        return {name: "not given" if v is None else str(v) for name, v in options.items()}
+        return {name: NOT_GIVEN if v is None else str(v) for name, v in options.items()}

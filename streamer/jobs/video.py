@@ -3,9 +3,11 @@
 import logging
 import math
 import threading
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +15,11 @@ import cv2
 
 from engines.compile.selection import RUNTIMES
 from engines.errors import StreamerError, UsageError
+from engines.layout import nearest_brush
+from engines.temporal.propagation import following_layout
+from streamer.exemplars.learning import exemplar_styles
+from streamer.exemplars.session import KeyedSession
+from streamer.exemplars.tracks import Tracks
 from streamer.failures import explained
 from streamer.jobs.output import VideoOutput
 from streamer.jobs.part import Part, Span
@@ -26,10 +33,10 @@ from streamer.media.writing.segments import Reel, SegmentWriter
 from streamer.reports import Interrupted, Report, report_of
 from streamer.session import Session
 from streamer.storage.saved_work import Record, stamp
+from streamer.times import ROUNDING_SECONDS
 
 log = logging.getLogger(__name__)
 
-ROUNDING_SECONDS = 0.001  # so that a time given to the millisecond names its frame
 CORES_PER_PART, SHORTEST_PART_SECONDS = 4, 20
 MAX_PARTS, MAX_NVENC_PARTS = 16, 3
 MAX_PIXELS_AT_ONCE = 7680 * 4320  # which bounds the memory
@@ -53,9 +60,9 @@ class _VideoJob:
         self._cut, self._parts = self._wanted_span(), list[Part]()
         self._give_notices(self._output.codec)
 
-    def _open(self) -> VideoSource:
+    def _opening(self) -> AbstractContextManager[VideoSource]:
         request = self._request
-        video = open_video(
+        return open_video(
             self._source,
             request.size,
             self._codec.deep,
@@ -63,8 +70,23 @@ class _VideoJob:
             self._decoder,
             square=self._output.needs_square_pixels,
         )
+
+    def _open(self) -> VideoSource:
         with explained(f"cannot read {self._source}"):
-            return self._stack.enter_context(video)
+            return self._stack.enter_context(self._opening())
+
+    def _kind_of_session(self) -> Callable[..., Session | KeyedSession]:
+        """With keys, that takes a first pass over the video, and perhaps some training."""
+        request, shape = self._request, self._video.shape
+        if not request.keys:
+            return Session
+        span = request.start, request.start + (request.duration or math.inf)
+        layout, folder = following_layout(shape.width, shape.height), self._destination.folder
+        with explained(f"cannot follow the keyframes through {self._source}"):
+            tracks = Tracks(self._opening, request.keys, span, layout, folder, self._stack)
+            tracks.follow()
+        styles = exemplar_styles(tracks.exemplars, nearest_brush(request.settings.config.brush))
+        return partial(KeyedSession, tracks=tracks, styles=styles)
 
     def _give_notices(self, codec: str) -> None:
         shape = self._video.shape
@@ -119,8 +141,9 @@ class _VideoJob:
         threads = max(cv2.getNumberOfCPUs() // len(spans), 1) if spans[1:] else 0
         config = replace(settings.config, quality=quality, threads=threads)
         frame = shape.width, shape.height, shape.pixels
+        kind = self._kind_of_session()
         sessions = [
-            Session(replace(settings, config=config), frame, shape.colours.coding) for _ in spans
+            kind(replace(settings, config=config), frame, shape.colours.coding) for _ in spans
         ]
         plan = {
             "spans": [(span.begin, span.end) for span in spans],
@@ -185,10 +208,10 @@ class _VideoJob:
         with self._destination.writing():
             return Reel([part.segments for part in parts], parts[0].zero_pts()) if parts else None
 
-    def _write(self, reel: Reel, *, partial: bool) -> None:
+    def _write(self, reel: Reel, *, unfinished: bool) -> None:
         # Sound that outlasts the picture goes on to the end of the cut.
         seconds = self._cut.end * reel.shape.time_base + ROUNDING_SECONDS - reel.skipped_seconds
-        if partial or not self._parts[-1].ran_out:
+        if unfinished or not self._parts[-1].ran_out:
             seconds = float(reel.seconds)
         self._output.write_draft(reel, Extras(self._video, seconds, self._request.keep_location))
         self._check_input(every_file=True)
@@ -203,7 +226,7 @@ class _VideoJob:
         if (reel := self._reel()) is None:
             raise UsageError(f"{self._source} has no frame in the time that was asked for")
         with self._destination.writing():
-            self._write(reel, partial=False)
+            self._write(reel, unfinished=False)
             self._destination.publish()
 
     def run(self) -> Report:
@@ -218,7 +241,7 @@ class _VideoJob:
             if (reel := self._reel()) is None or not self._output.is_one_file:
                 raise
             with destination.writing():
-                self._write(reel, partial=True)
+                self._write(reel, unfinished=True)
                 raise Interrupted(destination.publish_partial()) from None
         if damaged := sum(part.video.damaged_frames for part in self._parts):
             log.warning("damaged frames in %s: %d", self._source, damaged)

@@ -25,7 +25,7 @@ class Picture:
     planes: Planes
     seconds: float  # when it happened, which keeps it in step with the sound
     arrived: float | None  # when it was captured; None for the blank card
-    unpainted: Planes | None = None  # for the studio's split view alone
+    unpainted: Planes | None = None  # for the studio alone
     position: float = 0  # seconds since the source was opened, or last began again
 
 

@@ -3,6 +3,7 @@
 import base64
 import threading
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path, PurePath
 from typing import Any
@@ -54,11 +55,14 @@ class Menu(Mapping[str, Style]):
     def __len__(self) -> int:
         return len(self._styles)
 
-    def add_painting(self, file_name: str, picture: bytes) -> str:
-        """Return the name that it is offered under."""
+    def add_painting(self, file_name: str, picture: bytes, learnt: Style | None = None) -> str:
+        """Return the name that it is offered under. `learnt` is its style, if it has one yet."""
         name = PurePath(file_name).stem.strip()[:MAX_NAME] or "painting"
         name = f"{name} (yours)" if name in self._fixed else name
-        style, thumbnail = read_painting_style(BytesIO(picture), name), _thumbnail(picture)
+        style = (
+            replace(learnt, name=name) if learnt else read_painting_style(BytesIO(picture), name)
+        )
+        thumbnail = _thumbnail(picture)
         with self._lock:
             others = [item for item in self._styles.items() if item[0] not in (*self._fixed, name)]
             # Replaced whole, so that no reader sees it change.

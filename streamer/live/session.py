@@ -14,9 +14,10 @@ import cv2
 from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
 from engines.styles.catalogue import any_painting_style
+from engines.styles.file import Style
 from streamer.failures import cause_of, explained
 from streamer.live.feed import Feed
-from streamer.live.frames import Picture, Sound, blank_card, live_shape
+from streamer.live.frames import Picture, Planes, Sound, blank_card, live_shape
 from streamer.live.inputs import sources
 from streamer.live.inputs.capture import Capture
 from streamer.live.look import Looks
@@ -25,6 +26,7 @@ from streamer.live.newest import Newest
 from streamer.live.outputs.muxer import Encoding
 from streamer.live.outputs.targets import Sink, Target, recording
 from streamer.live.painter import LivePainter
+from streamer.live.repainting import Repaintings
 from streamer.media.frames import VideoShape
 from streamer.sizes import FrameSize
 
@@ -93,7 +95,7 @@ class LiveSession:
         self.shape = _shape(plan, *self._peek())
         self._encoding = Encoding(self.shape, plan.bitrate, plan.config.threads)
         self._card = blank_card(self.shape)
-        self.latest = Picture(self._card, 0, None)
+        self._latest, self._repaintings = Picture(self._card, 0, None), Repaintings()
         self.feed = Feed(lambda: looks.present[0].split, self.meter)
         settings = replace(looks.present[1], config=plan.config)
         self.painter = LivePainter(settings, (self.shape.width, self.shape.height))
@@ -138,8 +140,24 @@ class LiveSession:
         self.painter.prepare(replace(self.looks.present[1], style=any_painting_style()))
 
     def use_painting(self, file_name: str, picture: bytes) -> None:
-        self.prepare_for_paintings()
-        self.looks.change({"style": self.looks.menu.add_painting(file_name, picture)})
+        """A repainted snapshot is learnt from first. Any other picture is imitated at once."""
+
+        def use(learnt: Style | None) -> None:
+            style = learnt or any_painting_style()
+            self.painter.prepare(replace(self.looks.present[1], style=style))
+            self.looks.change({"style": self.looks.menu.add_painting(file_name, picture, learnt)})
+
+        if pair := self._repaintings.pair_for(picture):
+            self._repaintings.learn(pair, use)
+        else:
+            use(None)
+
+    def snapshot(self, *, unpainted: bool) -> Planes:
+        """The latest picture, or the source's."""
+        latest = self._latest
+        if latest.unpainted:
+            self._repaintings.remember(latest.unpainted)
+        return (unpainted and latest.unpainted) or latest.planes
 
     def record(self, on: bool) -> None:
         with self._lock:
@@ -158,7 +176,7 @@ class LiveSession:
 
     def _publish(self, picture: Picture) -> None:
         self.feed.pictures.put(picture)
-        self.latest = painted = replace(picture, unpainted=None)
+        self._latest, painted = picture, replace(picture, unpainted=None)
         for target in (outputs := self._outputs):
             target.pictures.put(painted)
         if not outputs and not self.feed.viewers:
@@ -204,6 +222,7 @@ class LiveSession:
         for worker in workers:
             worker.stop()
         self.painter.close()
+        self._repaintings.close()
         deadline = time.monotonic() + CLOSING_SECONDS
         for worker in reversed(workers):
             worker.join(max(deadline - time.monotonic(), 0.05))
@@ -222,6 +241,7 @@ class LiveSession:
             "sources": {name: source.label for name, source in self.sources.items()},
             "source_problem": capture.problem,
             "problems": problems + [problem for problem in [self.painter.problem] if problem],
+            "learning": self._repaintings.status,
             "recording": bool(recorder and recorder.running),
             "last_recording": self.last_recording and self.last_recording.name,
             "output": {

@@ -4,7 +4,7 @@ import re
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from calibration.data.scenes import Scenes
 from calibration.hardware import training_device
 from calibration.methods.method import Materials
 from calibration.ranges import calibrated
-from calibration.recipe import merged
+from calibration.recipe import Recipe, merged
 from calibration.training.own_style import (
     MAX_STYLES,
     PHOTO_FOLDER,
@@ -118,7 +118,8 @@ def style_destination(output: Path, inputs: Inputs, overwrite: bool) -> Destinat
 
 def _record_of(materials: Materials, folder: Path) -> Record:
     recipe, pictures, styles = parts = fingerprint_parts(materials)
-    settings = {f"the setting {name}": str(value) for name, value in vars(recipe).items()}
+    decisive = (field.name for field in fields(Recipe) if field.repr)
+    settings = {f"the setting {name}": str(getattr(recipe, name)) for name in decisive}
     record = Record(settings | {"the pictures": digest(pictures), "the start": digest(styles)})
     # Up to 0.4.0, a checkpoint had only this hash beside it.
     if (old := folder / "job").is_file() and old.read_bytes().hex() == digest(parts):

@@ -10,6 +10,7 @@ from typing import Any
 from engines.files import read_sealed, write_sealed
 
 FORMAT_VERSION = 1
+NOT_GIVEN = "not given"
 LONGEST_SHOWN = 40  # characters of a value, in a message
 
 Asked = Mapping[str, str]  # all that decides the result, by the name that a user knows it by
@@ -44,7 +45,8 @@ class Record:
 
     def differences(self, asked: Asked) -> str:
         """For a message, such as "--crf (was 18), the input". Empty if there are none."""
-        changed = {name: old for name, old in self.asked.items() if asked.get(name) != old}
+        olds = dict.fromkeys(asked, NOT_GIVEN) | dict(self.asked)  # an option may be newer than it
+        changed = {name: old for name, old in olds.items() if asked.get(name) != old}
         return ", ".join(
             f"{name} (was {old})" if len(old) <= LONGEST_SHOWN else name
             for name, old in changed.items()

@@ -134,8 +134,9 @@ def make_app(session: LiveSession) -> FastAPI:
         return FileResponse(path, filename=path.name)
 
     @app.get("/api/snapshot")
-    def snapshot() -> Response:
-        return Response(to_jpeg(session.latest.planes, SNAPSHOT_QUALITY), media_type="image/jpeg")
+    def snapshot(unpainted: bool = False) -> Response:
+        planes = session.snapshot(unpainted=unpainted)
+        return Response(to_jpeg(planes, SNAPSHOT_QUALITY), media_type="image/jpeg")
 
     @app.websocket("/api/picture")
     async def picture(socket: WebSocket, studio: bool = False) -> None:

@@ -139,7 +139,7 @@ function show(next) {
   byId("download").hidden = state.recording || !state.last_recording;
   byId("offer").hidden = !state.source_problem;
   byId("source-problem").textContent = sentence(state.source_problem ?? "");
-  const problems = state.problems.slice(state.source_problem ? 1 : 0).map(sentence).join(". ");
+  const problems = [...state.problems.slice(state.source_problem ? 1 : 0), state.learning].filter(Boolean).map(sentence).join(". ");
   const text = Date.now() < notice.until ? notice.text : problems;
   if (byId("notice").textContent !== text) byId("notice").textContent = text;
 }
@@ -195,6 +195,7 @@ function listen() {
   }
   byId("source").onchange = ({ target }) => useSource(target.value);
   byId("snapshot").onclick = () => download("snapshot", `${state.look.style}.jpg`);
+  byId("repaint").onclick = () => download("snapshot?unpainted=true", "repaint me.jpg");
   byId("download").onclick = () => download("recording", state.last_recording);
   byId("record").onclick = action(() => ask("PUT", "recording", { on: !state.recording }));
   byId("new-preset").onsubmit = action(async (event) => {

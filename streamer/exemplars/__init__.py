@@ -1,0 +1,1 @@
+"""`--keyframe`: carrying exemplars, the frames that a user painted, through their shots."""
