@@ -68,6 +68,8 @@ def _cases(folder: Path) -> dict[str, Case]:
         "any painting": Case(plain, {"style": PHOTOGRAPH}),
         "wheat-field": Case(plain, {"style": "wheat-field"}),
         "monet": Case(plain, {"style": "monet"}),
+        "cartoon": Case(plain, {"style": "cartoon"}),
+        "pastel": Case(plain, {"style": "pastel"}),
         "blend": Case(plain, {"style": "udnie:0.5,mosaic:0.5"}),
         "keep colours": Case(plain, {"keep_colors": True}),
         "only person": Case(plain, {"only": "person"}),

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from media import gap, read_rgb, save, scene
 
 import streamer
+from calibration.methods.conversion import without_grading
 from engines.step.bars import BarFinder, Bars
+from engines.styles.file import write_styles
 
 
 def boxed(rows=0, columns=0, level=1.0):
@@ -39,21 +41,23 @@ def test_bars_last_through_a_fade_and_subtitles_and_go_with_the_picture():
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(23, 0), (0, 96)])
-def test_bars_stay_black_and_do_not_tint_the_picture(tmp_path, monkeypatch, rows, columns):
+def test_bars_stay_black_and_do_not_tint_the_picture(tmp_path, monkeypatch, style, rows, columns):
+    """A graded network hardly heeds bars, so this one is not graded."""
+    write_styles(plain := tmp_path / "plain.safetensors", [without_grading(style)])
     save(tmp_path / "1.png", source := boxed(rows, columns))
     inside = np.s_[rows : 180 - rows, columns : 320 - columns]
-    alone = streamer.Stylizer(engine="torch", brush=2)(source[inside])
+    alone = streamer.Stylizer(plain, engine="torch", brush=2)(source[inside])
     video, unpainted = (
         read_rgb(
             streamer.stylize(
-                tmp_path / "%d.png", tmp_path / f"{n}.mp4", crf=0, brush=2, strength=n
+                tmp_path / "%d.png", tmp_path / f"{n}.mp4", plain, crf=0, brush=2, strength=n
             ).output
         )[0]
         for n in (1, 0)
     )
-    array, bars = streamer.Stylizer(engine="torch", brush=2)(source), source.max(2) == 0
+    array, bars = streamer.Stylizer(plain, engine="torch", brush=2)(source), source.max(2) == 0
     monkeypatch.setattr(BarFinder, "__call__", lambda *_: Bars())
-    unfound = streamer.Stylizer(engine="torch", brush=2)(source)
+    unfound = streamer.Stylizer(plain, engine="torch", brush=2)(source)
 
     def tint(painted):
         return gap(painted[inside].mean((0, 1)), alone.mean((0, 1)))

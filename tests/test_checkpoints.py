@@ -151,7 +151,13 @@ def test_a_bad_checkpoint_says_why(tmp_path, fault, words):
 
 
 def test_every_family_is_built_in():
-    assert {s.family for s in built_in_styles().values()} == {"cin", "adain", "mgan", "cyclegan"}
+    assert {s.family for s in built_in_styles().values()} == {
+        "cin",
+        "adain",
+        "mgan",
+        "cyclegan",
+        "drawn",
+    }
 
 
 def tinted(path, colour):

@@ -18,7 +18,7 @@ from engines.errors import EngineError
 from engines.layout import Layout
 from engines.resample import Resampler
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
-from engines.styles.catalogue import built_in_styles, find_style
+from engines.styles.catalogue import DRAWN_LOOKS, built_in_styles, find_style
 
 LAYOUT = Layout(320, 180, "yuv420", assisted=True)
 
@@ -46,7 +46,7 @@ def test_openvino_agrees_with_the_reference(style, layout, precision, least_db):
     assert check_stream(engine.open_stream(), engine.spec) > least_db
 
 
-@pytest.mark.parametrize("name", built_in_styles())
+@pytest.mark.parametrize("name", sorted(built_in_styles().keys() - DRAWN_LOOKS))
 def test_every_built_in_style_runs_in_int8(name):
     engine = load_engine(find_style(name), LAYOUT)
     assert engine.precision == "int8"

@@ -28,7 +28,7 @@ from engines.runtimes.reference import EagerStream
 from engines.runtimes.torch_gpu import TorchGpu
 from engines.runtimes.torch_tensorrt_gpu import TorchTensorRtRuntime
 from engines.step.spec import MaskSource, StepSpec
-from engines.styles.catalogue import built_in_styles
+from engines.styles.catalogue import DRAWN_LOOKS, built_in_styles
 from streamer.media.reading import nvdec
 
 LAYOUT = Layout(480, 270, "yuv420", brush=2, quality="best")
@@ -44,7 +44,7 @@ def test_fp16_agrees_with_fp32_on_white_black_and_noisy_1080p(style, quality):
     assert fp16_psnr_db(style, Layout(1920, 1080, "yuv420", quality=quality)) > 40
 
 
-@pytest.mark.parametrize("name", built_in_styles())
+@pytest.mark.parametrize("name", sorted(built_in_styles().keys() - DRAWN_LOOKS | {"pastel"}))
 def test_no_style_overflows_in_fp16(name):
     assert (
         fp16_psnr_db(built_in_styles()[name], Layout(320, 180, "rgb", brush=2, assisted=True)) > 40

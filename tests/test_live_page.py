@@ -259,6 +259,20 @@ def test_a_dropped_painting_becomes_the_style(page, still, tmp_path):
         expect(page.get_by_role("status")).to_contain_text("not a picture")
 
 
+def test_a_repainted_snapshot_is_learnt_from(page, still):
+    with live(still) as session:
+        page.goto(session.url)
+        session.paints(2)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="repaint a snapshot").click()
+        original = Image.open(download.value.path())
+        assert gap(original, scene()) < 8
+        Image.fromarray(255 - np.asarray(original)).save(file := io.BytesIO(), "jpeg")
+        page.evaluate(DROP, ["mine.jpg", list(file.getvalue())])
+        expect(page.get_by_role("status")).to_contain_text("Learning from your repainting")
+        assert session.stop() == 0
+
+
 def test_the_page_chooses_a_region_and_a_style_for_the_rest(page, still):
     def corner():
         page.wait_for_timeout(20)

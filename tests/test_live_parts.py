@@ -163,7 +163,8 @@ def test_if_painting_fails_every_output_gets_the_card_and_never_the_camera(
     seen = []
     spy = SimpleNamespace(write=seen.append, close=lambda: None)
     session = run_session(clip, [Sink("spy", lambda _: spy)], tmp_path)
-    pictures = [session.latest, session.feed.pictures.take() or session.latest]
+    pictures = [Picture(session.snapshot(unpainted=True), 0, None)]
+    pictures += filter(None, [session.feed.pictures.take()])
     pictures += [item for item in seen if isinstance(item, Picture)]
     assert len(pictures) > 10
     assert all(p.unpainted is None and np.ptp(p.planes[0]) == 0 for p in pictures)

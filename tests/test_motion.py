@@ -37,10 +37,10 @@ def advected(flows):
     """The first noise and all that follow it. Each flow is [2, H, W], in cells."""
     rows, columns = np.shape(flows[0])[1:]
     advect, off = NoiseAdvection((2 * rows, 2 * columns)), torch.zeros(1)
-    noises, age = [advect.first], off + 1
+    noises, age, phase = [advect.first], off + 1, torch.zeros(2)
     for flow in flows:
         flow = torch.tensor(flow * np.reshape([4 / columns, 4 / rows], (2, 1, 1))).float()
-        noise, age = advect(noises[-1], age, flow[None], off, off)
+        noise, age, phase = advect(noises[-1], age, phase, flow[None], off, off)
         noises.append(noise)
     return torch.cat(noises).numpy()
 

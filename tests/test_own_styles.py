@@ -10,7 +10,7 @@ import pytest
 import torch
 from media import gap, scene
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from calibration.losses.discriminators import MarkovianDiscriminator, PatchGan
 from calibration.losses.temporal import lattice_loss
@@ -19,6 +19,7 @@ from calibration.methods.cyclegan import ReplayBuffer
 from calibration.pretrained import vgg
 from calibration.training import run
 from calibration.training.trainer import Trainer
+from engines.networks.painter import is_grading
 from engines.networks.published.layers import InstanceNorm
 from engines.styles.catalogue import family_of, find_style
 from engines.styles.file import read_styles
@@ -26,7 +27,7 @@ from streamer import Interrupted, StreamerError, Stylizer, UsageError
 from streamer.offline import training
 from streamer.offline.training import parse_settings, train_style
 
-QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160}
+QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160, "weights": {"subject": 0}}
 
 
 @pytest.fixture(autouse=True)
@@ -146,6 +147,28 @@ def test_a_checkpoint_needs_y_to_be_discarded_and_one_of_0_4_continues(
     )
     train_style(paintings[:1], output, QUICK)
     assert steps == [0, 1, 2, 3]
+
+
+def test_a_checkpoint_from_before_grading_continues(paintings, output, monkeypatch):
+    steps = at_step(1, lambda: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
+    with pytest.raises(Interrupted):
+        train_style(paintings[:1], output, QUICK)
+    [path] = output.parent.glob(".*/checkpoint")
+    tensors = {name: x for name, x in load_file(path).items() if not is_grading(name)}
+    tensors |= {name: x[:, :-3].clone() for name, x in tensors.items() if ".vectors." in name}
+    save_file(tensors, path, {"format_version": "1", "step": "2"})
+    train_style(paintings[:1], output, QUICK)
+    assert steps == [0, 1, 2, 3]
+
+
+def test_some_of_the_start_can_be_mixed_back_in(paintings, output):
+    def moved(share):
+        settings = QUICK | {"start_share": share, "learning_rate": 0.02, "steps": 2}
+        train_style(paintings[:1], output, settings, overwrite=True)
+        first, ours = (find_style(x).network.weights for x in ("la-calanque", output))
+        return gap(first["stem.weight"], ours["stem.weight"])
+
+    assert moved(0.75) == pytest.approx(moved(0) / 4, rel=0.2)
 
 
 def test_a_nan_stops_the_run_with_the_last_good_weights(paintings, output, monkeypatch):

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from media import call_streamer, scene
+from hypothesis import given
+from hypothesis import strategies as st
+from media import call_streamer, gap, scene
 
 from calibration.metrics.look import fine_detail
 from engines.compile.check import check_stream, psnr_db
@@ -17,6 +19,7 @@ from engines.runtimes.openvino_cpu import OpenVinoRuntime, openvino_core
 from engines.runtimes.reference import TorchRuntime
 from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import find_style
+from engines.temporal.lattice import dominant_motion, off_lattice, onto_lattice
 from engines.temporal.warp import in_view
 from streamer import Stylizer
 from streamer.session import start_rgb_session
@@ -122,3 +125,38 @@ def test_what_comes_in_over_the_edge_has_no_history():
     flow[:, 0], flow[:, 1] = 3 * 2 / 20, -1 * 2 / 8
     wanted = np.pad(np.ones((7, 17)), [(1, 0), (0, 3)])
     assert in_view(flow)[0, 0].numpy() == pytest.approx(wanted, abs=1e-5)
+
+
+@given(st.integers(-8, 8), st.integers(-8, 8))
+def test_a_picture_comes_off_a_moved_lattice_as_it_went_on(x, y):
+    picture, offset = torch.arange(24 * 32.0).view(1, 1, 24, 32), torch.tensor([x, y]).float()
+    wider = torch.nn.functional.pad(picture, [8 - x, 8 + x, 8 - y, 8 + y], "reflect")
+    assert torch.equal(onto_lattice(picture, offset), wider)
+    assert torch.equal(off_lattice(wider, offset), picture)
+
+
+def test_the_lattice_follows_a_pan_and_not_a_passer_by(monkeypatch):
+    flow = torch.zeros(1, 2, 32, 32)
+    flow[..., :12] = 5
+    assert dominant_motion(flow).tolist() == [0, 0]
+
+    def change():
+        stylize = Stylizer(engine="torch", brush=2, smoothing=0.01)
+        before, after = (stylize(scene(n)) for n in (0, 3))
+        return gap(before[20:-20, 43:-37], after[20:-20, 40:-40])
+
+    followed = change()
+    monkeypatch.setattr("engines.temporal.advection.followed", lambda phase, *_: phase)
+    assert followed < 0.6 * change()
+
+
+def test_a_blink_is_on_time():
+    """In a calm shot, where the history is longest and most frames are inbetweens."""
+    eyes, opened = np.s_[59:68, 124:160], scene(0, 320, 320)
+    shut = opened.copy()
+    shut[eyes] = opened[52:58, 130:150].mean((0, 1))
+    stylize = Stylizer(engine="torch", brush=2)
+    *_, before, blink, after = (stylize(x)[58:74, 124:160] for x in [*[opened] * 6, shut, opened])
+    wanted = Stylizer(engine="torch", brush=2)(shut)[58:74, 124:160]
+    assert gap(blink, wanted) < 0.5 * gap(before, wanted)
+    assert gap(after, before) < 0.5 * gap(blink, before)

@@ -25,7 +25,7 @@ from engines.runtimes.pycuda_gpu import PyCudaGpu, open_gpu
 from engines.runtimes.reference import TorchRuntime
 from engines.runtimes.tensorrt_gpu import TensorRtRuntime
 from engines.step.spec import MaskSource, StepSpec
-from engines.styles.catalogue import built_in_styles, find_style
+from engines.styles.catalogue import find_style
 from engines.styles.file import Style
 from streamer.offline.bench.bare import bare_spec
 from streamer.settings import Settings
@@ -42,9 +42,6 @@ CHOICE = EngineConfig("tensorrt", "fp16", "fast", brush=2)
 SPEC = StepSpec((find_style("starry-night"),), LAYOUT)
 # The flow is the same for every network, and is most of the time that a build takes.
 WITHOUT_FLOW = Layout(321, 33, "rgb", 2, "best", assisted=True)
-NETWORKS = list(
-    {style.network.architecture: style for style in built_in_styles().values()}.values()
-)
 no_real_gpu = pytest.mark.skipif(nvidia.has_gpu(), reason="this machine has a GPU")
 
 
@@ -117,10 +114,19 @@ def test_the_bare_generator_that_the_bench_times_builds(monkeypatch, style):
 
 
 @no_real_gpu
-@pytest.mark.parametrize("style", NETWORKS, ids=lambda style: style.network.architecture)
-@pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_engines_build_with_the_right_tensors(monkeypatch, style, precision):
-    assert_builds(monkeypatch, StepSpec((style,), WITHOUT_FLOW), precision)
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [
+        ("starry-night", "int8"),
+        ("la-calanque", "fp16"),
+        ("la-calanque", "int8"),
+        ("pastel", "fp32"),
+    ],
+)
+def test_engines_build_with_the_right_tensors(monkeypatch, name, precision):
+    spec = StepSpec((find_style(name),), WITHOUT_FLOW)
+    unread = set() if spec.has_weights else {"style"}
+    assert_builds(monkeypatch, spec, precision, tensors_of(spec)[0].keys() - unread)
 
 
 @no_real_gpu

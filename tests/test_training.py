@@ -15,7 +15,7 @@ from calibration.data.crops import noise_for
 from calibration.data.scenes import Scenes
 from calibration.losses.content import complexion_loss, structure_losses, subject_loss
 from calibration.losses.texture import TextureLoss, palette_loss
-from calibration.methods.fixed_statistics import with_fixed_statistics
+from calibration.methods.conversion import with_fixed_statistics
 from calibration.methods.method import Materials
 from calibration.pretrained.dino import POSITIONS, Dino
 from calibration.pretrained.vgg import random_vgg_weights
@@ -77,7 +77,8 @@ def test_losses_are_least_on_their_targets():
 def test_each_built_in_style_has_its_recipe():
     recipes = map(read_recipe, (Path(__file__).parents[1] / "recipes").glob("*.toml"))
     credits = {style.name: style.credit for recipe in recipes for style in recipe.styles}
-    assert credits == {name: style.credit for name, style in built_in_styles().items()}
+    trained = (style for style in built_in_styles().values() if style.network.weights)
+    assert credits == {"keyer": ""} | {style.name: style.credit for style in trained}
 
 
 def test_a_mistyped_recipe_names_the_key(tmp_path):

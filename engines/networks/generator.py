@@ -12,6 +12,7 @@ from engines.layout import Size
 from engines.resample import size_of
 
 TORCH_EPSILON = 1e-5
+SAMPLED_ROWS = 3  # weighted statistics read one in so many; an even step would follow the lattice
 STATISTICS_PACE = 3  # they forget so many times faster than the history, to keep up with exposure
 
 Tensors = dict[str, Tensor]
@@ -50,15 +51,21 @@ class Normaliser:
         self._past = None if past is None else per_layer(past)
         self._weight, self._floor = history_weight, variance_floor
         self.statistics: list[Tensor] = []
-        self.emphasis: Tensor | None = None  # [N, 1, h, w], with a mean of 1: how places count
+        self.emphasis: Tensor | None = None  # [N, 1, h, w]: how much each place counts
 
     def __call__(self, features: Tensor, *, pooled: bool = False, unbiased: bool = False) -> Tensor:
         """Each channel has its own statistics, unless they are `pooled`."""
         # FP32, because these sums overflow in FP16.
-        counted = wide = features.float()
+        counted = sample = wide = features.float()
         if self.emphasis is not None:
-            counted = wide * F.interpolate(self.emphasis, size_of(wide))
-        moments = torch.stack([x.mean((2, 3), keepdim=True) for x in (counted, counted * wide)], 1)
+            sample, emphasis = (
+                x[:, :, 1::SAMPLED_ROWS]
+                for x in (wide, F.interpolate(self.emphasis, size_of(wide)))
+            )
+            counted = sample * (emphasis / emphasis.mean((2, 3), keepdim=True))
+        moments = torch.stack(
+            [x.mean((2, 3), keepdim=True) for x in (counted, counted * sample)], 1
+        )
         if self._past is not None and self._weight is not None:
             moments = moments + self._weight * (next(self._past) - moments)
         self.statistics.append(moments.flatten(2))

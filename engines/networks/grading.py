@@ -19,7 +19,7 @@ from engines.resample import Resampler, local_mean
 GRADE_WIDTH = 3
 USUAL_SKIN = (215, 165, 130)
 HELD_HUE, OWN_HUE = 0.9, 0.5  # the latter share is the sitter's, and the rest is the style's
-PAINTING_TINT = 0.3  # the share of a style image's mean chroma that tints skin
+PAINTING_TINT = 0.25  # the most that a warm or a cool style image changes skin's tint
 # Windows, in cells of the mattes.
 LIGHTNESS_WINDOW, HUE_WINDOW, EXPOSURE_WINDOW = 7, 3, 18
 # In logits.
@@ -56,8 +56,10 @@ def grade_of(logits: Tensor) -> Tensor:
     """[N, 2, 3], for style images as logits, [N, 3, H, W]. A grey one leaves faces grey."""
     chroma, usual = _chroma(logits.float()).flatten(2), grade_for(USUAL_SKIN).to(logits.device)
     colour = (chroma.square().mean((1, 2)).sqrt() - GREY_CHROMA) / (COLOURFUL_CHROMA - GREY_CHROMA)
-    held = usual[0] * colour.clamp(0, 1)[:, None]
-    return torch.stack([held, usual[1] + PAINTING_TINT * chroma.mean(2).clamp(-0.8, 0.8)], 1)
+    # Only its warmth tints skin, and nothing of the painter's hue is left: that may be pure green.
+    red, _, blue = chroma.mean(2, keepdim=True).unbind(1)
+    tint = usual[1] * (1 + PAINTING_TINT * (red - blue).clamp(-1, 1))
+    return torch.stack([colour.clamp(0, 1)[:, None].expand_as(tint), tint], 1)
 
 
 def _mean_within(matte: Tensor, values: Tensor, window: int) -> Tensor:

@@ -70,8 +70,7 @@ def _emphasis(rgb: Tensor) -> Tensor:
     detail = variance / (variance + PLAIN_CONTRAST**2)
     # A lone outline is half ground, so only detail among other detail counts.
     among = local_mean(detail, 3).square()
-    emphasis = detail * among * among + PLAIN_EMPHASIS
-    return emphasis / emphasis.mean((2, 3), keepdim=True)
+    return detail * among * among + PLAIN_EMPHASIS
 
 
 def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """From the stylized size to the frame's, with the source's fine detail and the strength."""
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from engines.resample import Resampler, local_mean
@@ -9,8 +10,9 @@ from engines.resample import Resampler, local_mean
 EDGE_VARIANCE, LOOSE_FIT, CLOSE_FIT = 150.0, 0.5, 0.9
 
 
-def _around(picture: Tensor) -> Tensor:
-    return local_mean(picture, 3, cell=4)
+def _around(rows: Tensor) -> Tensor:
+    """Local means at a quarter size, from every other row of a picture."""
+    return local_mean(F.avg_pool2d(rows, (2, 4)), 3)
 
 
 class GuidedUpsampler:
@@ -38,10 +40,11 @@ class GuidedUpsampler:
 
     def _luma(self, stylized: Tensor, small: Tensor, full: Tensor, strength: Tensor) -> Tensor:
         """enlarged = up(stylized - gain × small) + up(gain) × full. A regression gives the gain."""
-        small_mean, stylized_mean = _around(small), _around(stylized)
-        variance = _around(small * small) - small_mean * small_mean
-        covariance = _around(small * stylized) - small_mean * stylized_mean
-        own_variance = _around(stylized * stylized) - stylized_mean * stylized_mean
+        theirs, ours = small[:, :, ::2], stylized[:, :, ::2]
+        their_mean, our_mean = _around(theirs), _around(ours)
+        variance = _around(theirs * theirs) - their_mean * their_mean
+        covariance = _around(theirs * ours) - their_mean * our_mean
+        own_variance = _around(ours * ours) - our_mean * our_mean
         fit = covariance * covariance / (variance * own_variance).clamp(min=1)
         gain = (covariance / (variance + EDGE_VARIANCE)).clamp(0, 1)
         gain = gain * ((fit - LOOSE_FIT) / (CLOSE_FIT - LOOSE_FIT)).clamp(0, 1)

@@ -7,6 +7,8 @@ from engines.arrays import pixel_positions, sample
 from engines.layout import BEST, Layout
 from engines.temporal import motion
 
+STILL_PIXELS = 0.04  # if most of the picture moves less, the camera needs no fitting
+
 
 def _error(residual: np.ndarray, side: int = motion.ERROR_WINDOW) -> np.ndarray:
     return cv2.boxFilter(residual, cv2.CV_32F, (side, side)) + motion.ERROR_FLOOR
@@ -53,6 +55,8 @@ class DisEstimator:
         residual = cv2.absdiff(previous, current)
         still = np.zeros_like(flow), residual, (still_error := _error(residual))
         points, moves = (x[4::12, 4::12].copy().reshape(-1, 2) for x in (self._positions, flow))
+        if np.median(np.abs(moves).max(1)) < STILL_PIXELS:
+            return still
         affine, _ = cv2.estimateAffine2D(points, points + moves, method=cv2.LMEDS)
         if affine is None:
             return still
