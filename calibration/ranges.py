@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from calibration.data.scenes import Scenes
 from engines.networks import load_network
-from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges, Style
+from engines.networks.painter import is_grading
+from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges, Style, read_styles
 
+KEYER = Path(__file__).with_name("data") / "keyer.safetensors"
+EXACT_KEYER_LAYERS = "near", "up", "head"  # they are cheap, and a matte magnifies their errors
 SIDE = 384
 CROPS, MIN_CROPS_PER_STYLE = 32, 4
 # Ranges hold the extremes of this share of pictures. Clipping a rare peak costs less than
@@ -49,4 +53,10 @@ def calibrated(
     """With one set of ranges, so that one engine paints any of them, or the `others` vectors."""
     vectors = [*(torch.tensor(style.vector) for style in styles), *others]
     network = styles[0].network.covering(_measure(styles[0], vectors, scenes))
+    if network.settings.get("graded"):
+        # The keyer's own, since a user's few photographs may hold no face to measure it on.
+        own = read_styles(KEYER)[0].network.int8_ranges
+        ranges = {k: v for k, v in network.int8_ranges.items() if not is_grading(k)}
+        ranges |= {f"grader.keyer.{k}": v for k, v in own.items() if k not in EXACT_KEYER_LAYERS}
+        network = replace(network, int8_ranges=ranges)
     return [replace(style, network=network) for style in styles]

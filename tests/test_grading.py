@@ -3,8 +3,11 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 from media import gap, save, scene
 
+from calibration.data.scenes import Scenes
+from calibration.ranges import calibrated
 from streamer import Stylizer
 
 FAMILIES = ["starry-night", "la-calanque", "wheat-field", "monet"]
@@ -61,3 +64,12 @@ def test_a_night_stays_dark_and_its_subtitle_shows(style):
     assert lab(painted[:280])[0] < 40
     line = np.s_[302:320, 180:380]
     assert gap(painted[line], np.maximum(night, text)[line]) < 20
+
+
+def test_the_keyer_keeps_its_own_int8_ranges_whatever_a_style_is_calibrated_on(style, monkeypatch):
+    monkeypatch.setattr("calibration.ranges.CROPS", 4)
+    monkeypatch.setattr("calibration.ranges.SIDE", 64)
+    wall = Scenes({"wall": np.full((64, 64, 3), 90, "B")}, (), torch.device("cpu"))
+    before, after = (x.network.int8_ranges for x in (style, *calibrated([style], wall)))
+    unchanged = {layer for layer in before if before[layer] == after[layer]}
+    assert unchanged == {layer for layer in before if "keyer" in layer} != set()

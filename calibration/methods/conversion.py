@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from calibration.data.scenes import Scenes
+from calibration.ranges import KEYER
 from engines.networks import load_network
 from engines.networks.grading import GRADE_WIDTH, grade_for
 from engines.networks.painter import Painter, is_grading
 from engines.styles.file import Network, Style, read_styles
 
 CROPS_PER_STYLE, CROP_SIDE = 8, 232
-KEYER = Path(__file__).parents[1] / "data" / "keyer.safetensors"
 
 
 def lend_keyer(painter: Painter) -> None:

@@ -13,10 +13,9 @@ from calibration.data.crops import sometimes, uniform
 from calibration.data.scenes import Batch
 from calibration.hardware import constant, mixed_precision
 from calibration.losses.objective import Lesson
-from calibration.methods.method import Materials, Method, Student
+from calibration.methods.method import Materials, Method
 from calibration.recipe import StyleRecipe
 from engines.networks.keyer import CAPTION, MATTE_CELL, SKIN, Keyer
-from engines.styles.file import Style
 
 PORTRAITS, NEW_SCENES = 0.45, 0.3  # chances
 KEPT_BATCHES = 150
@@ -64,7 +63,3 @@ class Keying(Method):
             logits, wanted, reduction="none", pos_weight=misses
         ).mean((0, 2, 3))
         return {"skin": errors[SKIN], "caption": errors[CAPTION]}, photos.new_zeros(())
-
-    def calibrated(self, styles: list[Style], student: Student) -> list[Style]:
-        """It is calibrated as a part of each network that takes it in."""
-        return styles

@@ -21,7 +21,8 @@ USUAL_SKIN = (215, 165, 130)
 HELD_HUE, OWN_HUE = 0.9, 0.5  # the latter share is the sitter's, and the rest is the style's
 PAINTING_TINT = 0.25  # the most that a warm or a cool style image changes skin's tint
 # Windows, in cells of the mattes.
-LIGHTNESS_WINDOW, HUE_WINDOW, EXPOSURE_WINDOW = 7, 3, 18
+LIGHTNESS_WINDOW, HUE_WINDOW, EXPOSURE_WINDOW, HOLE_WINDOW = 7, 3, 18, 22
+OPEN_SHARE, HOLE_SHARE = 0.5, 0.68  # of skin in that last window
 # In logits.
 FREE_LIGHTNESS = 0.1  # on skin
 HEADROOM, DARKEST = 1.25, -2.3  # a place may be so much lighter than its source, or than the latter
@@ -88,8 +89,11 @@ class Grader(nn.Module):
         skin, captions = self.keyer.logits(rgb, cells).split(1, 1)
         # Steeper than the chances, so that a faint doubt changes nothing. A green cheek is worse
         # than a beige wall, and a patch of photograph is worse than a painted letter.
-        mattes = (1.5 * skin + 0.7).sigmoid(), (2 * captions - 1).sigmoid()
-        return Keys(logits_of(cells.float().clamp(0, 1)), *mattes)
+        skin, captions = (1.5 * skin + 0.7).sigmoid(), (2 * captions - 1).sigmoid()
+        # What lies amid skin is skin too: the keyer can miss the shine on a large forehead.
+        around = self._enlarged(local_mean(skin, HOLE_WINDOW // 2, 2), skin)
+        skin = skin.maximum(((around - OPEN_SHARE) / (HOLE_SHARE - OPEN_SHARE)).clamp(0, 1))
+        return Keys(logits_of(cells.float().clamp(0, 1)), skin, captions)
 
     def _enlarged(self, cells: Tensor, like: Tensor) -> Tensor:
         if self.training:  # the resampler takes one picture, in one precision

@@ -25,7 +25,7 @@ def _paper_tint(sheet: Sheet, warmth: float) -> Tensor:
 class Pencil(Medium):
     """Graphite: loose hatching that crosses in the shadows, a smudged tone, and outlines."""
 
-    screens = Screen(2.7, 50), Screen(3.9, 58), Screen(3.0, 125)
+    screens = Screen(2.6, 59), Screen(3.9, 52), Screen(3.0, 125)
     line_width = 0.6
 
     def draw(self, sheet: Sheet) -> tuple[Tensor, Tensor]:
@@ -33,7 +33,7 @@ class Pencil(Medium):
         hatch = self.strokes(sheet, 0, 0.55) + 0.6 * self.strokes(sheet, 1, 0.55)
         cross = self.strokes(sheet, 2, 0.45)
         light, deep = ramp(tone, 0.88, 0.0), ramp(tone, 0.26, 0.0)
-        marks = light * (0.2 + 0.46 * light + 0.19 * hatch).relu() + deep * (0.1 + 0.11 * cross)
+        marks = light * (0.18 + 0.54 * light + 0.19 * hatch).relu() + deep * (0.06 + 0.11 * cross)
         lines = self.contours(sheet.yuv) * (1 + 0.15 * cross)
         graphite = 0.66 * ramp(sheet.enlarged(lines), 0.4, 2.1)
         return sheet.enlarged(0.97 - marks) * (1 - graphite), _paper_tint(sheet, 0.01)
