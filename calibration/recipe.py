@@ -69,9 +69,9 @@ class Recipe:
     def group(self) -> int:
         return self.batch // self.groups
 
-    @property
-    def needs_dino(self) -> bool:
-        return any(style.weights.get("subject") for style in self.styles)
+    def weighs(self, loss: str) -> bool:
+        """Whether any style gives a weight of its own to that loss."""
+        return any(style.weights.get(loss) for style in self.styles)
 
 
 def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

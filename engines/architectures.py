@@ -2,6 +2,7 @@
 
 # By name, so that using one imports none of the others.
 ARCHITECTURES = {
+    "unet": "unet:UNet",
     "painter": "painter:Painter",
     "any-painter": "any_painter:AnyPainter",
     "cartoon": "drawn.inked:Cartoon",

@@ -1,4 +1,4 @@
-"""Random crops, made on the device that trains."""
+"""Random crops. All chance is drawn on the device that trains, so a CUDA graph can replay it."""
 
 import math
 from collections.abc import Sequence
@@ -16,14 +16,15 @@ from engines.tensors import to_batch
 NOISE_SHEET_CELLS = 640
 
 
-def window(batch: Tensor, top: int, left: int, side: int) -> Tensor:
-    """The same square of each [N, C, H, W] picture."""
-    return batch[..., top : top + side, left : left + side]
+def window(batch: Tensor, top: Tensor | int, left: Tensor | int, side: int) -> Tensor:
+    """The same square of each [N, C, H, W] picture. Its corner may be on the device."""
+    places = torch.arange(side, device=batch.device)
+    return batch.index_select(2, top + places).index_select(3, left + places)
 
 
-def random_window(batch: Tensor, side: int, random: np.random.Generator) -> Tensor:
+def random_window(batch: Tensor, side: int) -> Tensor:
     """A square at a random place, the same for each [N, C, H, W] picture."""
-    top, left = random.integers(batch.shape[2] - side + 1, size=2)
+    top, left = torch.randint(batch.shape[2] - side + 1, [2], device=batch.device)
     return window(batch, top, left, side)
 
 

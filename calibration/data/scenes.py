@@ -23,9 +23,10 @@ log = logging.getLogger(__name__)
 # A crop's side, in short sides of its photograph. Portraits shrink to the size of a face in a call.
 SCENE_SPANS, PORTRAIT_SPANS = (0.45, 1.1), (0.6, 1.7)
 MAX_TILT = 8
-PORTRAIT_CHANCE, WALL_CHANCE, MOVED_SITTER_CHANCE = 0.3, 0.28, 0.7
-CUT_OUT_CHANCE = 0.12
+PORTRAIT_CHANCE, WALL_CHANCE, MOVED_SITTER_CHANCE = 0.3, 0.2, 0.7
+CUT_OUT_CHANCE = 0.07
 BEIGE_CHANCE, BLUR_CHANCE, BACKDROP_CHANCE, FAR_CHANCE = 0.13, 0.07, 0.25, 0.3
+NIGHT_CHANCE, HAZE_CHANCE, GLARE_CHANCE = 0.08, 0.12, 0.1
 BEIGE = 1.2, 0.95, 0.75, 0, 0  # times grey; then the two masks
 BLACK_HAIR, PALE_SKIN = 0.1, 0.6  # lightnesses
 PALE_SKIN_SATURATION = 2.2  # which brings the palest foreheads within the colours of skin
@@ -39,6 +40,7 @@ class Batch:
     photos: Tensor
     noise: Tensor
     skin: Tensor
+    captions: Tensor | None = None  # a mask like that of skin
 
 
 def _people(photo: np.ndarray, segmenter: Segmenter, named: bool) -> np.ndarray | None:
@@ -59,17 +61,25 @@ def _skin(photo: np.ndarray, people: np.ndarray) -> np.ndarray:
     return (cv2.resize(skin, photo.shape[1::-1]) * people).astype(np.uint8)
 
 
-def _before_walls(scenes: Tensor) -> Tensor:
-    """Video has more bare wall than photographs do."""
+def ellipse_distance(scenes: Tensor) -> Tensor:
+    """[N, 1, S, S]: 0 at the middle of a random ellipse in each scene, and 1 on its edge."""
     shape = [len(scenes), 1, *scenes.shape[2:]]
     stretch = torch.eye(2, 3, device=scenes.device) * uniform(1, 2.5, scenes, 2)[..., 0]
     ellipses = stretch + uniform(-0.9, 0.9, scenes, 6).view(-1, 2, 3)
-    distance = F.affine_grid(ellipses, shape, align_corners=False).norm(dim=3)[:, None]
-    subject = ((1 - distance) * 30).clamp(0, 1)
+    return F.affine_grid(ellipses, shape, align_corners=False).norm(dim=3)[:, None]
+
+
+def backdrops(scenes: Tensor) -> Tensor:
+    """[N, 3, 1, 1]: colours such as white, black or a green screen."""
+    return uniform(-0.6, 1.4, scenes, 3).clamp(0, 1)
+
+
+def _before_walls(scenes: Tensor) -> Tensor:
+    """Video has more bare wall than photographs do."""
+    subject = ((1 - ellipse_distance(scenes)) * 30).clamp(0, 1)
     light = torch.randn(len(scenes), 1, 3, 3, device=scenes.device) * 0.025
     wall = scenes[:, :3].mean((2, 3), keepdim=True) + uniform(-0.2, 0.5, scenes)
-    backdrop = uniform(-0.6, 1.4, scenes, 3).clamp(0, 1)  # such as white, black or a green screen
-    wall = sometimes(BACKDROP_CHANCE, backdrop, wall)
+    wall = sometimes(BACKDROP_CHANCE, backdrops(scenes), wall)
     wall = wall + F.interpolate(light, scenes.shape[2:], mode="bilinear", align_corners=True)
     return F.pad(wall.clamp(0, 1), [0, 0, 0, 0, 0, 2]).lerp(scenes, subject)
 
@@ -85,10 +95,21 @@ def _out_of_focus(scenes: Tensor) -> Tensor:
     return F.interpolate(small, scenes.shape[2:], mode="bilinear")
 
 
-def _farther(sitters: Tensor) -> Tensor:
-    small = F.avg_pool2d(sitters, int(torch.randint(2, 4, ())))
+def _farther(sitters: Tensor, times: int) -> Tensor:
+    small = F.avg_pool2d(sitters, times)
     spare = sitters.shape[2] - small.shape[2]
     return F.pad(small, [spare // 2, spare - spare // 2] * 2)
+
+
+def poorly_lit(photos: Tensor) -> Tensor:
+    """With a camera's colour casts; and some at night, hazy, or so pale that little stands out."""
+    cast = photos.mean(1, keepdim=True).lerp(photos, uniform(0.6, 1.35, photos))
+    photos = sometimes(0.5, (cast * uniform(0.9, 1.1, photos, 3)).clamp(0, 1), photos)
+    hazy = photos.lerp(uniform(0.35, 0.85, photos), uniform(0.35, 0.65, photos))
+    glaring = (photos ** uniform(0.4, 0.7, photos) * uniform(0.9, 1.15, photos)).clamp(max=1)
+    night = photos ** uniform(1, 1.8, photos) * uniform(0.15, 0.55, photos)
+    photos = sometimes(HAZE_CHANCE, hazy, sometimes(GLARE_CHANCE, glaring, photos))
+    return sometimes(NIGHT_CHANCE, night, photos)
 
 
 def _exposed(photos: Tensor) -> Tensor:
@@ -131,7 +152,7 @@ class Scenes:
             sitters = self._sitters.crops(count, side, PORTRAIT_SPANS, MAX_TILT)
             # People are often lit more or less than their room.
             lit = torch.cat([sitters[:, :3] * uniform(0.65, 1.3, sitters), sitters[:, 3:]], 1)
-            lit = sometimes(FAR_CHANCE, _farther(lit), lit)
+            lit = sometimes(FAR_CHANCE, sometimes(0.5, _farther(lit, 2), _farther(lit, 3)), lit)
             moved = scenes.lerp(lit.clamp(0, 1), lit[:, 3:4])
             scenes = sometimes(portraits, sometimes(MOVED_SITTER_CHANCE, moved, sitters), scenes)
         scenes = sometimes(CUT_OUT_CHANCE, _before_walls(scenes), scenes)  # now with people too

@@ -14,6 +14,9 @@ SUBJECT_SCALE = 0.8  # DINOv2 sees the crop at this share of its size
 SUBJECT_TARGET = 0.65  # a cosine; asking for more gives a tinted photograph
 FREE_LIGHTNESS = 0.03  # how far skin's luma, from 0 to 1, may move at no cost
 OWN_HUE = 0.5  # the share of skin's chroma that is the sitter's; the rest is the style's
+# The luma of a window of so many 8-pixel cells may be so many logits above the source's, or above
+# the darkest.
+EXPOSURE_CELLS, HEADROOM, DARKEST = 5, 1.15, 0.09
 CHROMA_WEIGHT = 2.5  # against luma: a little green or grey is what the eye sees first
 
 
@@ -105,3 +108,18 @@ def tone_correlation(painted: Tensor, source: Tensor) -> Tensor:
 def tone_shortfall(painted: Tensor, source: Tensor, least: float) -> Tensor:
     """How far the correlation of luma with the source's falls below `least`."""
     return (least - tone_correlation(painted, source)[:, 0]).relu().mean()
+
+
+def exposure_loss(painted: Tensor, source: Tensor) -> Tensor:
+    """How far places are lighter than a dark source allows, so that a night stays one."""
+    ours, theirs = (
+        opponents(F.avg_pool2d(F.avg_pool2d(x, 8), EXPOSURE_CELLS, 2))[:, :1]
+        for x in (painted, source)
+    )
+    return (ours - (theirs.clamp(min=DARKEST).logit(1e-3) + HEADROOM).sigmoid()).relu().mean()
+
+
+def caption_loss(painted: Tensor, source: Tensor, matte: Tensor) -> Tensor:
+    """Burnt-in captions keep their own light and shade. The `matte` is [N, 1, H, W]."""
+    luma, *chroma = opponents(painted - source).abs().split(1, 1)
+    return (matte * (luma + sum(chroma) / 2)).mean()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -11,13 +11,15 @@ from calibration.data.regions import find_detail, shaded
 from calibration.data.scenes import Batch
 from calibration.losses.content import (
     blotch_loss,
+    caption_loss,
     complexion_loss,
     content_loss,
+    exposure_loss,
     structure_losses,
     subject_loss,
     tone_correlation,
 )
-from calibration.losses.temporal import Paint, Repainting, lattice_loss
+from calibration.losses.temporal import Paint, lattice_loss, repainting_losses
 from calibration.pretrained.dino import Dino
 from calibration.pretrained.vgg import Vgg
 from calibration.recipe import Recipe, StyleRecipe
@@ -31,8 +33,6 @@ Lesson = tuple[
 Features = dict[str, Tensor]
 
 JITTER = 8
-# Every place on the lattice. Each is near one edge, as a moved lattice leaves half the margin.
-CORNERS = [*range(MARGIN // 2, MARGIN), *range(MARGIN + JITTER, MARGIN + JITTER + MARGIN // 2)]
 TONE_TARGET = 0.85  # much closer to the source is a tinted photograph
 SKIN_ANCHOR = 12  # times that of detail: marks from the noise look like scars on a face
 CONTENT_LAYER, LAST_FAR_LAYER = "relu3_1", "relu4_1"
@@ -49,6 +49,9 @@ WEIGHTS = {
     "steadiness": 1.9,
     "anchor": 0.15,
     "lattice": 0.1,
+    "ground": 0.0,
+    "exposure": 0.0,
+    "caption": 0.0,
 }
 
 
@@ -64,12 +67,14 @@ def judged_side(recipe: Recipe) -> int:
     return recipe.crop - 2 * MARGIN - JITTER
 
 
-def judged_corner(random: np.random.Generator) -> tuple[int, int]:
+def judged_corner(device: torch.device) -> tuple[Tensor, Tensor]:
     """The window falls at random, or the painter learns VGG's pooling lattice as a checkerboard.
 
     All losses share it, or the painter hides what one of them dislikes along the border.
     """
-    top, left = random.choice(CORNERS, 2).tolist()
+    # Every place on the lattice. Each is near one edge, as a moved lattice leaves half the margin.
+    places = torch.randint(MARGIN, [2], device=device) + MARGIN // 2
+    top, left = places + JITTER * (places >= MARGIN)
     return top, left
 
 
@@ -86,9 +91,7 @@ class PainterObjective(nn.Module):
         """Half size gives the shapes at a quarter of the cost."""
         return self._vgg(F.avg_pool2d(pictures, 2), last)
 
-    def _style_loss(
-        self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
-    ) -> Lesson:
+    def _style_loss(self, painted: Tensor, far: Features, paintings: Tensor) -> Lesson:
         raise NotImplementedError
 
     def _content_losses(
@@ -112,7 +115,6 @@ class PainterObjective(nn.Module):
         paint: Paint,
         batch: Batch,
         paintings: Tensor,
-        random: np.random.Generator,
         taught: Tensor | None = None,
         whole: Tensor | None = None,
     ) -> Lesson:
@@ -129,26 +131,27 @@ class PainterObjective(nn.Module):
         spared = detail.square().maximum(2 * skin)
         wanted = shaded(photos, shading, spared) if taught is None else taught
 
-        top, left = judged_corner(random)
+        top, left = judged_corner(photos.device)
         painted, source = (window(x, top, left, self._side) for x in (whole, wanted))
         far, seen_skin = (
             self._far_features(painted),
             window(skin, top // 2, left // 2, self._side // 2),
         )
-        losses, own = self._style_loss(painted, far, paintings, random)
+        losses, own = self._style_loss(painted, far, paintings)
         losses |= self._content_losses(painted, far, source, seen_skin)
+        unshaded = window(photos, top, left, self._side)
+        losses["exposure"] = exposure_loss(painted, unshaded)
+        if batch.captions is not None:
+            losses["caption"] = caption_loss(
+                painted, unshaded, window(batch.captions, top, left, self._side)
+            )
         if self._dino:
-            unshaded = window(photos, top, left, self._side)
             losses["subject"] = subject_loss(painted, unshaded, self._dino)
         losses["lattice"] = lattice_loss(painted)
         if taught is not None:
             losses["imitation"] = F.l1_loss(F.avg_pool2d(painted, 2), F.avg_pool2d(source, 2))
 
-        # Each of these repaints a crop of each group, so they take turns, at twice the weight.
-        some = slice(None, None, self._recipe.group)
-        again = Repainting(paint, photos[some], whole[some], random)
-        if random.random() < 0.5:
-            losses["steadiness"] = 2 * again.steadiness_loss(noise[some])
-        else:
-            losses["anchor"] = 2 * again.anchor_loss((detail + SKIN_ANCHOR * skin)[some])
-        return losses, own
+        some = slice(None, None, self._recipe.group)  # a crop of each group
+        anchored, new_grounds = detail + SKIN_ANCHOR * skin, self._recipe.weighs("ground")
+        crops = (x[some] for x in (photos, noise, whole, anchored))
+        return losses | repainting_losses(paint, *crops, new_grounds=new_grounds), own

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.crops import noise_for, uniform, window
+from calibration.data.crops import noise_for, sometimes, uniform, window
 from calibration.data.regions import opponents
-from calibration.hardware import constant
+from calibration.data.scenes import backdrops, ellipse_distance
 from engines.layout import MARGIN
 from engines.temporal.noise import NOISE_CELL
 
 Paint = Callable[[Tensor, Tensor], Tensor]  # of photographs and noise
 
 LATTICE, LATTICE_TILE = 8, 64  # in pixels
+SHIFTS = 16  # the coarsest stride of a generator
+STEADINESS_CHANCE, GROUND_CHANCE = 0.5, 0.25  # of a repainting; the rest are for the anchor loss
 
 
 def lattice_loss(painted: Tensor) -> Tensor:
@@ -31,35 +32,50 @@ def lattice_loss(painted: Tensor) -> Tensor:
     return (power / beside)[::step, ::step].flatten()[1:].log().relu().mean()
 
 
-class Repainting:
-    """Photographs as the next frame might show them: moved, with other exposure and noise."""
+def _moved_noise(noise: Tensor, down: Tensor, right: Tensor) -> Tensor:
+    shift = torch.stack([right, down])[:, None] / (noise.shape[2] * NOISE_CELL / 2)
+    affine = torch.cat([torch.eye(2, device=noise.device), shift], 1).expand(len(noise), 2, 3)
+    grid = F.affine_grid(affine, list(noise.shape), align_corners=False)
+    return F.grid_sample(noise, grid, "bicubic", "border", align_corners=False)
 
-    def __init__(
-        self, paint: Paint, photos: Tensor, painted: Tensor, random: np.random.Generator
-    ) -> None:
-        self._paint, self._painted = paint, painted
-        self._down, self._right = random.integers(MARGIN, size=2).tolist()
-        moved = photos.roll((-self._down, -self._right), (2, 3)) * uniform(0.96, 1.04, photos)
-        self._moved = moved + torch.randn_like(photos) * uniform(0, 0.015, photos)
 
-    def _change(self, noise: Tensor) -> Tensor:
-        side = self._painted.shape[2] - 3 * MARGIN
-        before = window(self._painted, MARGIN + self._down, MARGIN + self._right, side)
-        return window(self._paint(self._moved, noise), MARGIN, MARGIN, side) - before
+def repainting_losses(
+    paint: Paint,
+    photos: Tensor,
+    noise: Tensor,
+    painted: Tensor,
+    anchored: Tensor,
+    *,
+    new_grounds: bool,
+) -> dict[str, Tensor]:
+    """Paint each crop again as the next frame might show it: moved, with other exposure and noise.
 
-    def steadiness_loss(self, noise: Tensor) -> Tensor:
-        """When the noise moves with the picture, so must all the paint."""
-        span = noise.shape[2] * NOISE_CELL / 2
-        shift = constant(((1, 0, self._right / span), (0, 1, self._down / span)), noise.device)
-        grid = F.affine_grid(shift.expand(len(noise), 2, 3), list(noise.shape), align_corners=False)
-        moved = F.grid_sample(noise, grid, "bicubic", "border", align_corners=False)
-        return self._change(moved).abs().mean()
+    Each serves one of three losses, by chance:
+    - `steadiness`: when the noise moves with the picture, so must all the paint.
+    - `anchor`: where the half-size mask `anchored` says so, strokes must come from the picture and
+      not the noise. Flow is least reliable at a moving edge, and noise dragged there would show.
+    - `ground`: a thing keeps its colours when all round it becomes a plain backdrop.
+    """
+    whole, device = photos.shape[2], photos.device
+    down, right = torch.randint(SHIFTS, [2], device=device)
+    draw, ground_chance = uniform(0, 1, photos), GROUND_CHANCE * new_grounds
+    steady, grounded = draw < STEADINESS_CHANCE, draw > 1 - ground_chance
+    anchoring = ~(steady | grounded)
 
-    def anchor_loss(self, where: Tensor) -> Tensor:
-        """Where this half-size mask says so, strokes must come from the picture and not the noise.
+    moved = window(photos.repeat(1, 1, 2, 2), down, right, whole) * uniform(0.96, 1.04, photos)
+    distance = ellipse_distance(photos)
+    grounds = sometimes(0.6, backdrops(photos[:, :1])[:, :1].round(), backdrops(photos))
+    moved = moved.lerp(grounds, grounded * ((distance - 1) * 30).clamp(0, 1))
+    moved = moved + torch.randn_like(photos) * uniform(0, 0.015, photos)
+    noise = torch.where(anchoring, noise_for(photos), _moved_noise(noise, down, right))
 
-        Flow is least reliable at the edge of a moving thing, and noise dragged there would show.
-        """
-        change = F.avg_pool2d(self._change(noise_for(self._moved)), 2)
-        top, left = (MARGIN + self._down) // 2, (MARGIN + self._right) // 2
-        return (window(where, top, left, change.shape[2]) * change.abs()).mean()
+    side, top, left = whole - 2 * MARGIN - SHIFTS, MARGIN + down, MARGIN + right
+    change = window(paint(moved, noise), MARGIN, MARGIN, side) - window(painted, top, left, side)
+    anchored = anchoring * window(anchored, top // 2, left // 2, side // 2)
+    kept = F.avg_pool2d(grounded * (window(distance, MARGIN, MARGIN, side) < 0.9).float(), 8)
+    anchor_chance = 1 - STEADINESS_CHANCE - ground_chance
+    return {
+        "steadiness": (steady * change.abs()).mean() / STEADINESS_CHANCE,
+        "anchor": (anchored * F.avg_pool2d(change, 2).abs()).mean() / anchor_chance,
+        "ground": (kept * F.avg_pool2d(change, 8).abs()).mean() / GROUND_CHANCE,
+    }

@@ -72,8 +72,11 @@ class TextureLoss(nn.Module):
         target = self.target if paintings is None else _moments(paintings, groups)
         if paintings is None:
             present = moments.detach()
-            recent = present if self._recent is None else self._recent.lerp(present, PRESENT_SHARE)
-            moments, self._recent = moments + (recent - present), recent.mean(0, keepdim=True)
+            if self._recent is None:
+                self._recent = present.mean(0, keepdim=True)
+            recent = self._recent.lerp(present, PRESENT_SHARE)
+            self._recent.copy_(recent.mean(0, keepdim=True))  # in place, for a CUDA graph
+            moments = moments + (recent - present)
         mean, covariance = _mean_and_covariance(moments)
         their_mean, their_covariance = _mean_and_covariance(target)
         gap = (covariance - their_covariance).to(features.dtype)

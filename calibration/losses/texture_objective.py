@@ -1,6 +1,5 @@
 """Style losses: VGG's statistics, its nearest features, the palette and a discriminator."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -35,7 +34,7 @@ class TextureObjective(PainterObjective):
         """`samples` are crops of the size that is judged, so that VGG's border effects match."""
         super().__init__(recipe, style, networks)
         self._any_painting = any_painting
-        features = self._features(samples, self._far_features(samples), np.random.default_rng(0))
+        features = self._features(samples, self._far_features(samples))
         self.textures = nn.ModuleDict(
             {name: TextureLoss(features[name]) for name in SHAPE_LAYERS + MARK_LAYERS}
         )
@@ -44,8 +43,8 @@ class TextureObjective(PainterObjective):
             features[DESCRIBING_LAYER].shape[1] if any_painting else 0
         )
 
-    def _features(self, batch: Tensor, far: Features, random: np.random.Generator) -> Features:
-        close_up = random_window(batch, min(self._recipe.close_up, self._side), random)
+    def _features(self, batch: Tensor, far: Features) -> Features:
+        close_up = random_window(batch, min(self._recipe.close_up, self._side))
         views = {"far": far, "near": self._vgg(close_up, "relu4_3")}
         return {f"{view} {name}": x for view, layers in views.items() for name, x in layers.items()}
 
@@ -61,22 +60,20 @@ class TextureObjective(PainterObjective):
             "motif": torch.stack(list(motifs.values())).mean(),
         }
 
-    def _style_loss(
-        self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
-    ) -> Lesson:
-        groups, judged = self._recipe.groups, random_window(painted, self._side * 2 // 3, random)
+    def _style_loss(self, painted: Tensor, far: Features, paintings: Tensor) -> Lesson:
+        groups, judged = self._recipe.groups, random_window(painted, self._side * 2 // 3)
         wanted: Features = {}
         ours, both = [], []
         if self._any_painting:
-            wanted = self._features(paintings, self._far_features(paintings), random)
-            real = random_window(paintings, judged.shape[2], random)
+            wanted = self._features(paintings, self._far_features(paintings))
+            real = random_window(paintings, judged.shape[2])
             description = wanted[DESCRIBING_LAYER].float().mean((2, 3)).log1p()
             description = description - description.mean(1, keepdim=True)
             ours = [description.repeat_interleave(self._recipe.group, 0)]
             both = [torch.cat([description, *ours])]
         else:
             real = painting_crops(paintings, len(painted), judged.shape[2], self._style.tilt)
-        losses = self._statistics(self._features(painted, far, random), groups, wanted)
+        losses = self._statistics(self._features(painted, far), groups, wanted)
         losses["palette"] = palette_loss(painted, paintings, groups)
         losses["critic"] = self.critic.painter_loss(judged, *ours)
         return losses, self.critic.own_loss(real, judged, *both)

@@ -106,7 +106,7 @@ class Adain(AnyStyleMethod):
     """Each group of a batch has a style image of its own, drawn from the collection."""
 
     family, architecture, weights = "adain", "any-painter", WEIGHTS
-    usual_recipe = {"groups": 2}
+    usual_recipe, replayable = {"groups": 2}, True
 
     def __init__(self, materials: Materials) -> None:
         super().__init__(materials)
@@ -140,4 +140,4 @@ class Adain(AnyStyleMethod):
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         paintings = self._paintings.draw(self.recipe.groups, judged_side(self.recipe))
         paint = painter(self.student.network, encoded(self.student, paintings))
-        return self.objectives["any"](paint, self.materials.batch(), paintings, random)
+        return self.objectives["any"](paint, self.materials.batch(), paintings)

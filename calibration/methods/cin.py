@@ -13,6 +13,7 @@ class Cin(Method):
     """Each style has its own vector and objective, and all share the network."""
 
     family, weights, shipped_start = "cin", WEIGHTS, True
+    replayable = True
     usual_recipe = {"weights": {"gram": 1.5, "shapes": 1.9, "motif": 3, "face": 2.5}}
 
     def __init__(self, materials: Materials) -> None:
@@ -28,4 +29,4 @@ class Cin(Method):
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         paint, painting = self.student.painter(style.name), self._paintings[style.name]
-        return self.objectives[slot(style.name)](paint, self.materials.batch(), painting, random)
+        return self.objectives[slot(style.name)](paint, self.materials.batch(), painting)

@@ -59,13 +59,11 @@ class PaperCycleGan(Unpaired):
         photos = self.materials.plain_photos(self._spans(self.recipe.crop))
         return Batch(photos, noise_for(photos), torch.zeros_like(photos[:, :1]))
 
-    def _judged(self, random: np.random.Generator) -> tuple[int, int, int]:
+    def _judged(self) -> tuple[Tensor | int, Tensor | int, int]:
         """The top, the left and the side of what the discriminators see."""
         return 0, 0, self.recipe.crop
 
-    def _more(
-        self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
-    ) -> Lesson:
+    def _more(self, paint: Paint, batch: Batch, painted: Tensor) -> Lesson:
         return self._guided(painted, batch.photos), painted.new_zeros(())
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
@@ -78,11 +76,11 @@ class PaperCycleGan(Unpaired):
         photo_noise, painting_noise = noise.chunk(2)
         cycled = torch.cat([unpaint(painted, photo_noise), paint(unpainted, painting_noise)])
 
-        losses, own = self._more(paint, batch, painted, random)
+        losses, own = self._more(paint, batch, painted)
         losses["cycle"] = 2 * F.l1_loss(cycled, both)
         losses["identity"] = F.l1_loss(same_photos, photos) + F.l1_loss(same_paintings, paintings)
         losses["adversarial"] = torch.zeros_like(own)
-        judged, pairs = self._judged(random), ((paintings, painted), (photos, unpainted))
+        judged, pairs = self._judged(), ((paintings, painted), (photos, unpainted))
         for critic, buffer, pair in zip(self._critics, self._buffers, pairs, strict=True):
             real, fake = (window(pictures, *judged) for pictures in pair)
             losses["adversarial"] = losses["adversarial"] + critic.painter_loss(fake)
@@ -116,11 +114,9 @@ class CycleGan(PaperCycleGan):
     def _batch(self) -> Batch:
         return self.materials.batch()
 
-    def _judged(self, random: np.random.Generator) -> tuple[int, int, int]:
-        return *judged_corner(random), judged_side(self.recipe)
+    def _judged(self) -> tuple[Tensor | int, Tensor | int, int]:
+        return *judged_corner(self.materials.device), judged_side(self.recipe)
 
-    def _more(
-        self, paint: Paint, batch: Batch, painted: Tensor, random: np.random.Generator
-    ) -> Lesson:
+    def _more(self, paint: Paint, batch: Batch, painted: Tensor) -> Lesson:
         side_by_side = torch.cat(self._paintings(4, self.recipe.crop).unbind(), 2)[None]
-        return self._style_loss(paint, batch, side_by_side, random, whole=painted)
+        return self._style_loss(paint, batch, side_by_side, whole=painted)

@@ -45,6 +45,6 @@ class Distillation(Method):
 
     def lesson(self, style: StyleRecipe, random: np.random.Generator) -> Lesson:
         taught = self._taught(batch := self.materials.batch())
-        examples = window(taught, *judged_corner(random), judged_side(self.recipe))
+        examples = window(taught, *judged_corner(taught.device), judged_side(self.recipe))
         paint = self.student.painter(style.name)
-        return self.objectives["teacher"](paint, batch, examples, random, taught)
+        return self.objectives["teacher"](paint, batch, examples, taught)

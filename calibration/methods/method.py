@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from calibration.data.captions import Captions
 from calibration.data.crops import Tiles, squares
 from calibration.data.reading import PHOTO_SHORT_SIDE
-from calibration.data.scenes import Batch, Scenes
+from calibration.data.scenes import Batch, Scenes, poorly_lit
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson, LossNetworks
 from calibration.losses.temporal import Paint
@@ -31,6 +32,8 @@ from engines.networks.painter import Painter
 from engines.networks.published.vgg_coders import VggEncoder
 from engines.styles.file import Style
 from engines.tensors import to_batch
+
+CAPTION_CHANCE = 0.08
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,12 @@ class Materials:
 
     @cached_property
     def loss_networks(self) -> LossNetworks:
-        weights = read_dino_weights(self.dino_file) if self.recipe.needs_dino else None
+        weights = read_dino_weights(self.dino_file) if self.recipe.weighs("subject") else None
         return LossNetworks(self.vgg, Dino(weights, self.device) if weights else None)
+
+    @cached_property
+    def _captions(self) -> Captions:
+        return Captions(self.device)
 
     @cached_property
     def _photo_tiles(self) -> Tiles:
@@ -89,7 +96,14 @@ class Materials:
         return self.labels
 
     def batch(self) -> Batch:
-        return self.scenes.draw(self.recipe.batch, self.recipe.crop)
+        """With nights and captions, if the recipe has the losses that they are for."""
+        batch = self.scenes.draw(self.recipe.batch, self.recipe.crop)
+        if self.recipe.weighs("exposure"):
+            batch = replace(batch, photos=poorly_lit(batch.photos))
+        if self.recipe.weighs("caption"):
+            photos, matte = self._captions.over(batch.photos, CAPTION_CHANCE)
+            batch = Batch(photos, batch.noise, batch.skin * (1 - matte), matte)
+        return batch
 
 
 def slot(name: str) -> str:
@@ -133,6 +147,8 @@ class Method(ABC):
     prefers_vgg19: ClassVar[bool] = False
     learns_collection: ClassVar[bool] = False  # one network from many style images
     several_styles: ClassVar[bool] = True  # otherwise, of one style image
+    # Whether a CUDA graph can hold its lesson, which needs all chance and state to be in tensors.
+    replayable: ClassVar[bool] = False
     shipped_start: ClassVar[bool] = False  # whether it begins as the built-in AdaIN network
 
     def __init__(self, materials: Materials) -> None:

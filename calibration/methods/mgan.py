@@ -1,6 +1,5 @@
 """Li and Wand's Markovian GAN: the style comes from a discriminator on patches of VGG features."""
 
-import numpy as np
 from torch import Tensor, nn
 
 from calibration.data.crops import painting_crops
@@ -31,9 +30,7 @@ class MarkovianObjective(PainterObjective):
             {view: MarkovianDiscriminator(sample, patch) for view in ("marks", "shapes")}
         )
 
-    def _style_loss(
-        self, painted: Tensor, far: Features, paintings: Tensor, random: np.random.Generator
-    ) -> Lesson:
+    def _style_loss(self, painted: Tensor, far: Features, paintings: Tensor) -> Lesson:
         layer = self._layer
         real = painting_crops(paintings, len(painted), self._side, self._style.tilt)
         far = far if layer in far else self._far_features(painted, layer)

@@ -36,6 +36,6 @@ def pack(
         for name, weight in read_vgg_weights(vgg, stages=TRAINING_STAGES).items()
     }
     save_file(weights, folder / "vgg16.safetensors")
-    if recipe.needs_dino:
+    if recipe.weighs("subject"):
         weights = {name: weight.half() for name, weight in read_dino_weights(dino).items()}
         save_file(weights, folder / "dinov2.safetensors")

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from calibration.losses.objective import Losses
 from calibration.methods import make_method
 from calibration.methods.method import Materials, Student
 from calibration.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from calibration.training.optimiser import Optimiser
+from calibration.training.replay import Replayer
 from engines.errors import StreamerError
 from engines.styles.file import Style
 
@@ -25,7 +27,7 @@ AVERAGED_STEPS = (
 
 
 class DivergedError(StreamerError):
-    """The step was not taken, so the weights are still good."""
+    """The step's gradients were not used, so the weights are still good."""
 
 
 class Trainer:
@@ -51,6 +53,10 @@ class Trainer:
         self.model.to(materials.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimiser = Optimiser(method.student, method.student.vectors, method.objectives)
         self.progress, self._first_step = Progress(), 0
+        on_gpu = materials.device.type == "cuda"
+        torch.backends.cudnn.benchmark = on_gpu
+        replays = on_gpu and method.replayable and self._styles_per_step == 1
+        self._replayer = Replayer(self.model) if replays else None
 
     def resume(self, checkpoint: Path) -> None:
         self.progress = load_checkpoint(checkpoint, self.model)
@@ -70,19 +76,28 @@ class Trainer:
         falling = (1 - self.share_done) / DECAYING_SHARE
         return self.recipe.learning_rate * min(1, rising, max(falling, 0.02))
 
-    def _add_gradients(self, turn: int) -> dict[str, float]:
+    def _add_gradients(self, turn: int) -> Losses:
         style = self.recipe.styles[turn % len(self.recipe.styles)]
-        losses, own = self.method.lesson(style, np.random.default_rng([self.recipe.seed, turn, 1]))
-        weights = self.method.weights | style.weights
-        (own + sum(weights[name] * loss for name, loss in losses.items())).backward()
-        values = torch.stack([loss.detach().float() for loss in losses.values()]).tolist()
-        return dict(zip(losses, values, strict=True))
 
-    def _check_gradients(self) -> None:
+        def lesson() -> Losses:
+            random = np.random.default_rng([self.recipe.seed, turn, 1])
+            losses, own = self.method.lesson(style, random)
+            weights = self.method.weights | style.weights
+            (own + sum(weights[name] * loss for name, loss in losses.items())).backward()
+            return {name: loss.detach() for name, loss in losses.items()}
+
+        return self._replayer(style.name, lesson) if self._replayer else lesson()
+
+    def _clip_gradients(self) -> Tensor:
+        """Whether they were finite. If not they are cleared, without waiting for the GPU to say."""
         critics = [w.grad for w in self.method.objectives.parameters() if w.grad is not None]
         norm = nn.utils.clip_grad_norm_(self.method.student.parameters(), 1.0)
-        if not (norm + nn.utils.get_total_norm(critics)).isfinite():
-            raise DivergedError(f"training diverged at step {self.progress.step}")
+        finite = (norm + nn.utils.get_total_norm(critics)).isfinite()
+        diverged = ~finite
+        for weight in self.model.parameters():
+            if weight.grad is not None:
+                weight.grad.masked_fill_(diverged, 0)
+        return finite
 
     def _update_average(self) -> None:
         student, share = self.method.student, max(1 / AVERAGED_STEPS, 10 / (self.progress.step + 9))
@@ -98,12 +113,15 @@ class Trainer:
         first = self.progress.step * self._styles_per_step
         turns = range(first, first + self._styles_per_step)
         losses = list(self._pool.map(self._add_gradients, turns))
-        self._check_gradients()
+        finite = self._clip_gradients()
         self._optimiser.step(self._learning_rate())
+        if not finite:
+            raise DivergedError(f"training diverged at step {self.progress.step}")
+        figures = [dict(zip(x, torch.stack([*x.values()]).tolist(), strict=True)) for x in losses]
         self.progress.step += 1
         self._update_average()
         self.progress.seconds += time.monotonic() - started
-        return losses
+        return figures
 
     def _mixed_with_start(self) -> Student:
         """A short run forgets what a long one knew, and a mean of their weights keeps both."""
