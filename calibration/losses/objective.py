@@ -19,7 +19,7 @@ from calibration.losses.content import (
     subject_loss,
     tone_correlation,
 )
-from calibration.losses.temporal import Paint, lattice_loss, repainting_losses
+from calibration.losses.temporal import Paint, aliasing_loss, lattice_loss, repainting_losses
 from calibration.pretrained.dino import Dino
 from calibration.pretrained.vgg import Vgg
 from calibration.recipe import Recipe, StyleRecipe
@@ -49,6 +49,7 @@ WEIGHTS = {
     "steadiness": 1.9,
     "anchor": 0.15,
     "lattice": 0.1,
+    "aliasing": 0.0,
     "ground": 0.0,
     "exposure": 0.0,
     "caption": 0.0,
@@ -147,7 +148,7 @@ class PainterObjective(nn.Module):
             )
         if self._dino:
             losses["subject"] = subject_loss(painted, unshaded, self._dino)
-        losses["lattice"] = lattice_loss(painted)
+        losses["lattice"], losses["aliasing"] = lattice_loss(painted), aliasing_loss(painted)
         if taught is not None:
             losses["imitation"] = F.l1_loss(F.avg_pool2d(painted, 2), F.avg_pool2d(source, 2))
 

@@ -32,6 +32,15 @@ def lattice_loss(painted: Tensor) -> Tensor:
     return (power / beside)[::step, ::step].flatten()[1:].log().relu().mean()
 
 
+def aliasing_loss(painted: Tensor) -> Tensor:
+    """Marks as fine as the pixels. VGG likes them, but enlarged they are mesh and jaggies."""
+    planes = opponents(painted)
+    # High differences are high-pass filters. Chroma is held to a lower pitch.
+    parts = (planes[:, :1], 8), (planes[:, 1:], 4)
+    marks = (x.diff(order, axis).abs().mean() / 2**order for x, order in parts for axis in (2, 3))
+    return torch.stack(list(marks)).sum()
+
+
 def _moved_noise(noise: Tensor, down: Tensor, right: Tensor) -> Tensor:
     shift = torch.stack([right, down])[:, None] / (noise.shape[2] * NOISE_CELL / 2)
     affine = torch.cat([torch.eye(2, device=noise.device), shift], 1).expand(len(noise), 2, 3)
