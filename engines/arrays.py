@@ -11,13 +11,15 @@ Arrays = dict[str, np.ndarray]  # tensors on the host, by name
 Planes = Sequence[np.ndarray]  # Y, U and V, each [H, W] at its own size; or one [H, W, 3] of RGB
 
 
-def resized(picture: np.ndarray, size: Size) -> np.ndarray:
+def resized(picture: np.ndarray, size: Size, kernel: int = cv2.INTER_LINEAR) -> np.ndarray:
     """[H, W] or [H, W, C] at another size, with little aliasing."""
     # Halving is the only quick way that OpenCV has of averaging.
     while picture.shape[0] >= 2 * size[0] and picture.shape[1] >= 2 * size[1]:
         even = picture[: picture.shape[0] // 2 * 2, : picture.shape[1] // 2 * 2]
         picture = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return picture if picture.shape[:2] == size else cv2.resize(picture, size[::-1])
+    if picture.shape[:2] == size:
+        return picture
+    return cv2.resize(picture, size[::-1], interpolation=kernel)
 
 
 def pixel_positions(rows: int, columns: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The shapes that a step is built for. Needs no torch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from engines.errors import StreamerError, UsageError
@@ -42,6 +42,7 @@ class Layout:
     quality: str = FAST
     assisted: bool = False  # whether OpenCV estimates the motion, as is faster on a CPU
     drawn: bool = False  # whether a style is a drawn look, which works on every frame, in one pass
+    proxied: bool = False  # whether the host shrinks each frame to this size, and enlarges it again
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
@@ -54,11 +55,27 @@ class Layout:
     @property
     def working_size(self) -> Size:
         """The generator's size. Its area is fixed, so strokes scale with the frame."""
+        if self.proxied:
+            return self.height, self.width
         scale = math.sqrt(WORKING_AREA / (self.width * self.height)) / self.brush
         longest = WORKING_AREA / self.brush**2 / SHORTEST_SIDE  # a thin strip is squeezed
         sides = (min(max(n * scale, SHORTEST_SIDE), longest) for n in (self.height, self.width))
         rows, columns = (round(side / 8) * 8 for side in sides)
         return rows, columns
+
+    @property
+    def proxy(self) -> "Layout":
+        """At the working size, if that is quicker. Frames of every size then share one engine."""
+        rows, columns = self.working_size
+        worthwhile = self.has_inbetweens and self.height > rows and self.width > columns
+        if worthwhile and self.pixels != "deep":
+            return replace(self, width=columns, height=rows, proxied=True)
+        return self
+
+    @property
+    def subsampled(self) -> bool:
+        """Whether chroma has half the size of luma. Strokes are finer than a proxy's half."""
+        return self.pixels == "yuv420" and not self.proxied
 
     @property
     def passes(self) -> int:
@@ -85,7 +102,7 @@ class Layout:
     def plane_shapes(self) -> dict[str, tuple[int, ...]]:
         if self.pixels == "rgb":
             return {"rgb": (1, self.height, self.width, 3)}
-        if self.pixels == "deep":
+        if not self.subsampled:
             return dict.fromkeys("yuv", (1, 1, self.height, self.width))
         chroma = (1, 1, (self.height + 1) // 2, (self.width + 1) // 2)
         return {"y": (1, 1, self.height, self.width), "u": chroma, "v": chroma}

@@ -12,6 +12,7 @@ from engines.compile.selection import start_stream
 from engines.layout import Pixels
 from engines.step.bars import BarFinder, Bars, fill_bars, restore_bars
 from engines.step.ports import EVERYWHERE, Observation, step_inputs
+from engines.step.proxy import enlarged, proxy_of
 from engines.temporal.tracking import Tracker
 from streamer.media.frames import Frame
 from streamer.settings import Settings
@@ -22,7 +23,8 @@ class Analysis:
     """A frame, made ready for the step."""
 
     source: Planes
-    seen: Observation  # its planes have the bars filled in
+    filled: Planes  # with the bars filled in
+    seen: Observation  # its planes are those, or their proxy
     bars: Bars
     host_state: Arrays  # after this frame
 
@@ -60,10 +62,13 @@ class Session:
             self.restart()
         bars = self._bar_finder(planes)
         filled = fill_bars(planes, bars, self._coding.black) if any(bars) else planes
-        motion = self._tracker(filled[0], keyframe=settle > 0 or not controls.allows_inbetweens)
+        taken = proxy_of(filled, self.engine.layout)
+        motion = self._tracker(taken[0], keyframe=settle > 0 or not controls.allows_inbetweens)
         mask = self._masker(planes, seconds) if self._masker else None
-        seen = Observation(filled, self._coding, motion, mask, settle)
-        return Analysis(planes, seen, bars, self._tracker.snapshot() | {"bars": np.array(bars)})
+        seen = Observation(taken, self._coding, motion, mask, settle)
+        return Analysis(
+            planes, filled, seen, bars, self._tracker.snapshot() | {"bars": np.array(bars)}
+        )
 
     def _inputs(self, analysis: Analysis) -> Arrays:
         settings, last = self.settings, self._last_styles
@@ -77,7 +82,10 @@ class Session:
 
     def _finished(self, planes: list[np.ndarray], analysis: Analysis) -> list[np.ndarray]:
         self._host_state = analysis.host_state
-        planes = [new.reshape(old.shape) for new, old in zip(planes, analysis.source, strict=True)]
+        taken = analysis.seen.planes
+        planes = [new.reshape(old.shape) for new, old in zip(planes, taken, strict=True)]
+        if self.engine.layout.proxied:
+            planes = enlarged(planes, taken, analysis.filled, self.settings.controls.strengths)
         if any(analysis.bars):
             restore_bars(analysis.source, planes, analysis.bars, self._coding.black)
         return planes

@@ -2,42 +2,13 @@
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+from engines.compile.rewriting import Rewrite, shapes_of
 from engines.step.spec import StepSpec
 from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges
 
 GENERATORS = "step.generators."  # how the names of their weights begin
-
-
-class _Rewrite:
-    """Copies a graph node by node, so that new nodes land in a valid order."""
-
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self.model = onnx.ModelProto()
-        self.model.CopyFrom(model)
-        del self.model.graph.node[:]
-        self.weights = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
-        self.producers = {name: node for node in model.graph.node for name in node.output}
-
-    def constant(self, value: np.ndarray) -> str:
-        name = f"lowered_constant_{len(self.model.graph.initializer)}"
-        self.model.graph.initializer.append(numpy_helper.from_array(value, name))
-        return name
-
-    def add(self, operator: str, *inputs: str, **attributes: int) -> str:
-        output = f"lowered_{len(self.model.graph.node)}"
-        node = helper.make_node(operator, inputs, [output], None, None, None, None, **attributes)
-        self.model.graph.node.append(node)
-        return output
-
-    def copy(self, node: onnx.NodeProto, inputs: list[str], rename: bool = False) -> str:
-        copy = self.model.graph.node.add()
-        copy.CopyFrom(node)
-        copy.input[:] = inputs
-        if rename:
-            copy.name = copy.output[0] = f"lowered_{len(self.model.graph.node) - 1}"
-        return copy.output[0]
 
 
 def _layer(node: onnx.NodeProto) -> str | None:
@@ -58,7 +29,7 @@ def ranges_of(spec: StepSpec) -> Ranges:
 
 def to_bf16(model: onnx.ModelProto) -> onnx.ModelProto:
     """Cast round each of the generators' wide convolutions."""
-    rewrite = _Rewrite(model)
+    rewrite = Rewrite(model)
     for node in model.graph.node:
         ours = node.op_type.startswith("Conv") and node.input[1].startswith(GENERATORS)
         weight = rewrite.weights.get(node.input[1]) if ours else None
@@ -77,9 +48,8 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges, *, signed: bool = False) -> 
 
     Inputs that are never negative gain a bit as uint8, unless the runtime needs them `signed`.
     """
-    rewrite = _Rewrite(model)
-    inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
-    shapes = {value.name: value.type.tensor_type.shape for value in inferred}
+    rewrite = Rewrite(model)
+    shapes = shapes_of(model)
     one = rewrite.constant(np.array(1, np.float32))
     done: dict[tuple[str, bytes], str] = {}
 
@@ -89,7 +59,7 @@ def to_int8(model: onnx.ModelProto, ranges: Ranges, *, signed: bool = False) -> 
         if key in done:
             return done[key]
         if producer.op_type == "Concat":
-            ends = np.cumsum([shapes[part].dim[1].dim_value for part in producer.input])
+            ends = np.cumsum([shapes[part][1] for part in producer.input])
             parts = zip(producer.input, np.split(steps, ends[:-1]), strict=True)
             result = rewrite.copy(producer, [quantise(*part, zero) for part in parts], rename=True)
         elif producer.op_type in ("Resize", "Pad"):

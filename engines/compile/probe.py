@@ -37,7 +37,7 @@ def frames_to_inputs(
         planes = [rgb]
         if pixels != "rgb":
             yuv = cv2.split(cv2.transform(rgb, coding.matrices[0] / [255, 255, 255, 1]))
-            step = 2 if pixels == "yuv420" else 1
+            step = 2 if spec.layout.subsampled else 1
             planes = [yuv[0], *(plane[::step, ::step] for plane in yuv[1:])]
         seen = Observation(planes, coding, track(planes[0], keyframe=keyframes), _mask(spec, rgb))
         yield step_inputs(spec, seen, Controls())

@@ -107,7 +107,7 @@ class Candidate:
     def build(self, *, anew: bool = False) -> Entry:
         """From the cache, or else into it, unchecked."""
         if anew or (entry := read_entry(self.path)) is None:
-            log.info("compiling for %dx%d, once", self.layout.width, self.layout.height)
+            log.info("compiling, once")
             with self._advising():
                 entry = Entry(self.runtime.build(self.spec, self.precision), {})
             write_entry(self.path, entry)
@@ -167,7 +167,7 @@ def first_that_works(attempt: Callable[[Candidate], Result], wanted: Wanted) -> 
             refusals[f"{name}: {error}"] = None
             continue
         runtime.threads = config.threads
-        spec = StepSpec(wanted.styles, config.layout(runtime, *wanted.frame), wanted.mask)
+        spec = StepSpec(wanted.styles, config.layout(runtime, *wanted.frame), wanted.mask).proxy
         offered = runtime.precisions if spec.has_weights else ("fp32",)
         for precision in offered if config.precision == AUTO else [config.precision]:
             try:

@@ -22,6 +22,13 @@ def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
 
 
+def _unfolded(cells: Tensor) -> Tensor:
+    """As `pixel_shuffle`, but in one move from channels-last, where OpenVINO would make two."""
+    rows, columns = size_of(cells)
+    pixels = cells.permute(0, 2, 3, 1).reshape(-1, rows, columns, 3, NOISE_CELL, NOISE_CELL)
+    return pixels.permute(0, 3, 1, 4, 2, 5).reshape(-1, 3, rows * NOISE_CELL, columns * NOISE_CELL)
+
+
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -88,4 +95,4 @@ class UNet(Generator):
         for block in self.middle:
             x = block(x, norm)
         x = styled(self.skip_quarter(quarter) + F.interpolate(self.up_quarter(x), scale_factor=2.0))
-        return F.pixel_shuffle(self.head(self.strokes(x, norm)).float().sigmoid(), NOISE_CELL)
+        return _unfolded(self.head(self.strokes(x, norm)).float().sigmoid())

@@ -35,13 +35,14 @@ def _settings(precision: str) -> dict[str, object]:
 
 
 def _lowered(graph: "onnx.ModelProto", spec: StepSpec, precision: str) -> bytes:
+    from engines.compile.pooling import with_faster_pooling
     from engines.compile.precision import ranges_of, to_bf16, to_int8
 
     if precision == "int8":
         graph = to_int8(graph, ranges_of(spec))
     elif precision == "bf16":
         graph = to_bf16(graph)
-    return graph.SerializeToString()
+    return with_faster_pooling(graph).SerializeToString()
 
 
 def import_openvino() -> Any:
@@ -87,7 +88,7 @@ class OpenVinoRuntime(Runtime):
 
         graphs, built = [_lowered(export_assisted(spec), spec, precision)], io.BytesIO()
         if spec.layout.has_inbetweens:
-            graphs.append(export_assisted(spec, inbetween=True).SerializeToString())
+            graphs.append(_lowered(export_assisted(spec, inbetween=True), spec, "fp32"))
         with _explained(), zipfile.ZipFile(built, "w") as archive:
             for number, graph in enumerate(graphs):
                 model = self._core.compile_model(

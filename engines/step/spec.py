@@ -41,6 +41,12 @@ class StepSpec:
         """Without any, there is nothing to run in a lower precision."""
         return any(style.network.weights for style in self.styles)
 
+    @property
+    def proxy(self) -> "StepSpec":
+        """On a proxy of the frame, unless a mask must show the source itself."""
+        plain = self.mask is None or (self.mask == MaskSource.PERSON and len(self.styles) > 1)
+        return replace(self, layout=self.layout.proxy) if plain else self
+
     def graph(self, dtype: "torch.dtype | None" = None) -> "Graph":
         """The torch module, with its generators in `dtype`."""
         return resolve_name(self.graph_class)(self, dtype)

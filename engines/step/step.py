@@ -139,7 +139,7 @@ class Step(Graph):
     def _masks(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
         """One for luma and one for chroma, and the state that they need next time."""
         luma, source = scene.yuv[0], scene.source
-        planes = source[: 2 if self.spec.layout.pixels == "yuv420" else 1]
+        planes = source[: 2 if self.spec.layout.subsampled else 1]
         if self.spec.mask == MaskSource.PICTURE:
             return self._refiner.feathered(
                 inputs["mask"].float() / 255, scene.flow, luma, planes

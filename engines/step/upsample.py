@@ -31,12 +31,14 @@ class GuidedUpsampler:
         `strengths` is [2]: for luma, and for chroma.
         """
         luma_strength, chroma_strength = strengths.split(1)
-        yuv = [self._luma(stylized[0], small, source[0], luma_strength)]
-        for ours, theirs in zip(stylized[1:], source[1:], strict=True):
-            yuv.append(
-                theirs + chroma_strength * (self._frame_resample.like(ours, theirs) - theirs)
-            )
-        return yuv
+        if small is source[0]:  # a proxy, which has no finer detail
+            luma = self._mixed(stylized[0], small, luma_strength)
+        else:
+            luma = self._luma(stylized[0], small, source[0], luma_strength)
+        return [luma, *(self._mixed(stylized[n], source[n], chroma_strength) for n in (1, 2))]
+
+    def _mixed(self, stylized: Tensor, source: Tensor, strength: Tensor) -> Tensor:
+        return source + strength * (self._frame_resample.like(stylized, source) - source)
 
     def _luma(self, stylized: Tensor, small: Tensor, full: Tensor, strength: Tensor) -> Tensor:
         """enlarged = up(stylized - gain × small) + up(gain) × full. A regression gives the gain."""

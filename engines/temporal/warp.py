@@ -22,7 +22,8 @@ def centres(picture: Tensor) -> tuple[Tensor, Tensor]:
 
 def sample(picture: Tensor, x: Tensor, y: Tensor, mode: str = "bilinear") -> Tensor:
     """[N, C, H, W] at the places `x` and `y`, each [N, H', W']. Its border repeats outwards."""
-    return F.grid_sample(picture, torch.stack([x, y], 3), mode, "border", align_corners=False)
+    grid = torch.stack([x, y], 1).permute(0, 2, 3, 1)  # OpenVINO is slow to join a last axis
+    return F.grid_sample(picture, grid, mode, "border", align_corners=False)
 
 
 def warp(picture: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:

@@ -6,7 +6,7 @@ from pathlib import Path
 from engines.compile.selection import Candidate, first_that_works
 from engines.errors import EngineError, StreamerError
 from engines.files import write_whole
-from engines.layout import Pixels
+from engines.layout import Layout, Pixels
 from engines.styles.encoding import encoder_of
 from streamer.failures import explained
 from streamer.settings import Settings
@@ -47,7 +47,8 @@ def compile_engine(
     if not built.path.is_file():
         raise StreamerError(f"the engine could not be kept in {built.path.parent}")
     if onnx:
-        whole = replace(built.spec, layout=replace(built.layout, assisted=False))
+        layout = Layout(*frame, built.layout.brush, built.layout.quality)
+        whole = replace(built.spec, layout=layout)
         graph = built.runtime.onnx(whole, built.precision, free_size=True)
         with explained(f"cannot write {onnx}"):
             write_whole(onnx, graph)
