@@ -25,7 +25,8 @@ class DisEstimator:
         self._solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         # Finer but sparser patches than the preset: a much steadier picture for little more time.
         self._solver.setFinestScale(0)
-        self._solver.setPatchStride(4 if layout.quality == BEST else 6)
+        self._solver.setPatchStride(4 if layout.quality == BEST else 8)
+        self._solver.setGradientDescentIterations(12 if layout.quality == BEST else 5)
         self._solver.setVariationalRefinementIterations(3 if layout.quality == BEST else 0)
         self._positions = pixel_positions(*layout.flow_size)
 
