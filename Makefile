@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CPU_TORCH := --no-deps 'torch==2.13.0+cpu'
+# As pip does for a plain install. Where Python may not write bytecode, each process would compile.
+COMPILE := $(BIN)/python -m compileall -q streamer engines calibration
 # These keep time with real servers, so they run alone.
 LIVE_TESTS := tests/test_live_*.py
 
@@ -17,10 +19,12 @@ test: .venv/installed-dev browser rtmp-server
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(COMPILE)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore-glob '$(LIVE_TESTS)'
 	$(BIN)/pytest $(LIVE_TESTS)
 
 bench: .venv/installed
+	$(COMPILE)
 	$(BIN)/python -m benchmarks.speed $(CLIPS)
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.live

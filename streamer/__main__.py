@@ -42,8 +42,13 @@ def main() -> None:
     try:
         for number in stopping:
             signal.signal(number, _interrupt)
+        # OpenVINO does without its converter if it cannot import it, which spares 50 ms.
+        sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+        gc.disable()  # imports make little garbage, and much to search through
         from streamer.cli.app import run
 
+        gc.freeze()
+        gc.enable()
         status = run()
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
