@@ -65,10 +65,9 @@ class Layout:
 
     @property
     def proxy(self) -> "Layout":
-        """At the working size, if that is quicker. Frames of every size then share one engine."""
+        """At the working size, where that is quicker. Frames of one shape then share an engine."""
         rows, columns = self.working_size
-        worthwhile = self.has_inbetweens and self.height > rows and self.width > columns
-        if worthwhile and self.pixels != "deep":
+        if self.has_inbetweens and self.pixels != "deep":
             return replace(self, width=columns, height=rows, proxied=True)
         return self
 
@@ -106,3 +105,9 @@ class Layout:
             return dict.fromkeys("yuv", (1, 1, self.height, self.width))
         chroma = (1, 1, (self.height + 1) // 2, (self.width + 1) // 2)
         return {"y": (1, 1, self.height, self.width), "u": chroma, "v": chroma}
+
+    @property
+    def result_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The planes that the step returns. A proxy's last says where the source's detail shows."""
+        detail = {"detail": (1, 1, self.height // 4, self.width // 4)}
+        return self.plane_shapes | (detail if self.proxied else {})

@@ -82,10 +82,11 @@ class Session:
 
     def _finished(self, planes: list[np.ndarray], analysis: Analysis) -> list[np.ndarray]:
         self._host_state = analysis.host_state
-        taken = analysis.seen.planes
-        planes = [new.reshape(old.shape) for new, old in zip(planes, taken, strict=True)]
+        taken, details = analysis.seen.planes, planes[len(analysis.source) :]
+        planes = [new.reshape(old.shape) for new, old in zip(planes, taken, strict=False)]
         if self.engine.layout.proxied:
-            planes = enlarged(planes, taken, analysis.filled, self.settings.controls.strengths)
+            strengths = self.settings.controls.strengths
+            planes = enlarged(planes, details[0][0, 0], taken, analysis.filled, strengths)
         if any(analysis.bars):
             restore_bars(analysis.source, planes, analysis.bars, self._coding.black)
         return planes

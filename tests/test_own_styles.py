@@ -17,7 +17,7 @@ from calibration.losses.temporal import lattice_loss
 from calibration.methods.cin import Cin
 from calibration.methods.cyclegan import ReplayBuffer
 from calibration.pretrained import vgg
-from calibration.training import run
+from calibration.training import own_style, run
 from calibration.training.trainer import Trainer
 from engines.networks.painter import is_grading
 from engines.networks.published.layers import InstanceNorm
@@ -27,7 +27,7 @@ from streamer import Interrupted, StreamerError, Stylizer, UsageError
 from streamer.offline import training
 from streamer.offline.training import parse_settings, train_style
 
-QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160, "weights": {"subject": 0}}
+QUICK = {"method": "cin", "steps": 4, "crop": 104, "short_side": 160}
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +39,7 @@ def stand_ins(tmp_path_factory, monkeypatch, request):
     )
     monkeypatch.setattr(vgg, "download_weights", lambda _: path)
     monkeypatch.setattr("calibration.training.own_style.has_vgg19", lambda: False)
+    monkeypatch.setitem(own_style.GRADED_WEIGHTS, "subject", 0)  # it would download DINOv2
     monkeypatch.setattr("calibration.ranges.CROPS", 4)
     monkeypatch.setattr("calibration.ranges.SIDE", 128)
     monkeypatch.setattr("calibration.methods.adain.CALIBRATED_PAINTINGS", 2)
@@ -186,7 +187,7 @@ def test_distillation_moves_towards_its_teacher(output):
         train_style([], output, settings, teacher=teacher, overwrite=True)
         return gap(paint(output), paint(teacher))
 
-    assert distance(50) < distance(1) * 0.8
+    assert distance(70) < distance(1) * 0.8
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,15 @@ from media import call_streamer, gap, scene
 
 from calibration.metrics.look import fine_detail
 from engines.compile.check import check_stream, psnr_db
+from engines.compile.export import trace_to_onnx
+from engines.compile.pooling import with_faster_pooling
 from engines.compile.probe import frames_to_inputs, pan
 from engines.layout import Layout
 from engines.networks.generator import Generator
+from engines.resample import local_mean
 from engines.runtimes.openvino_cpu import OpenVinoRuntime, openvino_core
 from engines.runtimes.reference import TorchRuntime
+from engines.step.proxy import enlarged, proxy_of
 from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import find_style
 from engines.temporal.lattice import dominant_motion, off_lattice, onto_lattice
@@ -160,3 +164,40 @@ def test_a_blink_is_on_time():
     wanted = Stylizer(engine="torch", brush=2)(shut)[58:74, 124:160]
     assert gap(blink, wanted) < 0.5 * gap(before, wanted)
     assert gap(after, before) < 0.5 * gap(blink, before)
+
+
+def both_ways(monkeypatch, frame, **options):
+    """Painted on a proxy, and by the whole step."""
+    proxied = Stylizer(engine="torch", brush=2, **options)(frame)
+    monkeypatch.setattr(Layout, "proxy", property(lambda layout: layout))
+    return proxied, Stylizer(engine="torch", brush=2, **options)(frame)
+
+
+@pytest.mark.parametrize("options", [{}, {"strength": 0.4}, {"keep_colors": True}])
+def test_a_proxy_gives_the_whole_steps_picture(monkeypatch, options):
+    frame = scene(0, 640, 360)
+    proxied, whole = both_ways(monkeypatch, frame, **options)
+    assert gap(proxied, whole) < gap(whole, frame) / 4
+    assert fine_detail(proxied).std() == pytest.approx(fine_detail(whole).std(), rel=0.1)
+
+
+@given(st.integers(1, 700), st.integers(1, 700), st.integers(0, 99))
+def test_a_proxy_that_is_left_alone_gives_back_exactly_the_source(width, height, seed):
+    layout = Layout(width, height, "yuv420", brush=2, assisted=True)
+    random = np.random.default_rng(seed)
+    source = [random.integers(256, size=x[2:], dtype="B") for x in layout.plane_shapes.values()]
+    small, gains = proxy_of(source, layout.proxy), random.integers(256, size=(9, 9), dtype="B")
+    assert all(map(np.array_equal, enlarged(small, gains, small, source, (0, 0)), source))
+
+
+@pytest.mark.parametrize(("side", "cell"), [(3, 1), (1, 2), (9, 2), (11, 1), (3, 4)])
+def test_faster_pooling_gives_the_same_means(side, cell):
+    class Means(torch.nn.Module):
+        def forward(self, x):
+            return local_mean(x, side, cell)
+
+    planes = np.random.default_rng(0).random((1, 2, 12, 28), np.float32)
+    graph = with_faster_pooling(trace_to_onnx(Means(), {"x": planes}, ["means"]))
+    core, exact = openvino_core(), {"INFERENCE_PRECISION_HINT": "f32"}
+    model = core.compile_model(core.read_model(graph.SerializeToString()), "CPU", exact)
+    assert model(planes)[0] == pytest.approx(Means()(torch.tensor(planes)).numpy(), abs=1e-5)

@@ -27,7 +27,7 @@ from calibration.recipe import Recipe, StyleRecipe
 from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
-from engines.networks.grading import GRADE_WIDTH, grade_for
+from engines.networks.grading import GRADE_WIDTH, Grader, grade_for
 from engines.networks.painter import Painter
 from engines.networks.published.vgg_coders import VggEncoder
 from engines.styles.file import Style
@@ -187,6 +187,9 @@ class Method(ABC):
                     self.materials.vgg.lend_weights(part, sample)
                 elif isinstance(part, Painter) and "graded" in part.settings:
                     lend_keyer(part)
+        for part in student.network.modules():
+            if isinstance(part, Grader):
+                part.requires_grad_(False)
         usual = torch.stack([*known.values()] or [student.network.neutral_style()]).mean(0)
         for style in self.recipe.styles:
             vector = known.get(style.name, usual).clone()

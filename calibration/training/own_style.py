@@ -124,8 +124,10 @@ def own_materials(
         start = [replace(each[0], name=name, vector=np.mean([s.vector for s in each], 0))]
     elif tuned:
         start = _encoded(paintings)
+    if teacher:  # whose faces and nights are to be as they are
+        start = [without_grading(style) for style in start]
     materials = Materials(recipe, photos, device, paintings, collection, start, teacher)
-    if teacher or not (start and "graded" in start[0].network.settings):
+    if not (start and "graded" in start[0].network.settings):
         return materials
     styles = (
         replace(s, weights=s.weights | GRADED_WEIGHTS | chosen_weights) for s in recipe.styles
@@ -163,14 +165,15 @@ def fingerprint_parts(materials: Materials) -> list[object]:
     pictures = [*materials.photos.values(), *materials.paintings.values(), *materials.collection]
     pictures += materials.labels.values()
     styles = [*materials.start, *filter(None, [materials.teacher])]
-    shipped = _shipped_painter().weights_digest
+    graded = replace(any_painting_style(), network=_shipped_painter())
+    shipped = [style.network.weights_digest for style in (graded, without_grading(graded))]
     return [
         replace(materials.asked or materials.recipe, steps=1, minutes=1),
         [(picture.shape, int(np.sum(picture, dtype=np.int64))) for picture in pictures],
         [
             (
                 s.name,
-                SHIPPED_START if s.network.weights_digest == shipped else s.network.weights_digest,
+                SHIPPED_START if s.network.weights_digest in shipped else s.network.weights_digest,
             )
             for s in styles
         ],

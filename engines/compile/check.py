@@ -26,6 +26,7 @@ def check_stream(stream: Stream, spec: StepSpec, *, extremes: bool = False) -> f
     frames = [*probe_inputs(spec), *(extreme_inputs(spec) if extremes else ())]
     frames += [as_inbetween(frames[-1])] * spec.layout.has_inbetweens
     pairs = zip(stream.run_all(frames), reference.run_all(frames), strict=True)
-    worst = min(psnr_db(*pair) for pair in pairs)
+    count = len(spec.layout.plane_shapes)
+    worst = min(psnr_db(ours[:count], theirs[:count]) for ours, theirs in pairs)
     check_finite(stream.snapshot().values())
     return worst

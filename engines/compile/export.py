@@ -79,7 +79,7 @@ def trace_to_onnx(
 def _traced(
     graph: Graph, inputs: Arrays, returned: Iterable[str], **options: Any
 ) -> onnx.ModelProto:
-    outputs = sorted(NEW + name for name in (*graph.spec.layout.plane_shapes, *returned))
+    outputs = sorted(NEW + name for name in (*graph.spec.layout.result_shapes, *returned))
     return trace_to_onnx(Positional(graph, list(inputs)), inputs, outputs, **options)
 
 

@@ -117,7 +117,7 @@ def _explained(kind: type[EngineError] = EngineError) -> Iterator[None]:
 
 class _Stream(HostStream):
     def __init__(self, ov: Any, models: list[Any], spec: StepSpec) -> None:
-        self._ov, self._planes, self._warp = ov, spec.layout.plane_shapes, Warper(spec.layout)
+        self._ov, self._layout, self._warp = ov, spec.layout, Warper(spec.layout)
         self._requests = [
             (model.create_infer_request(), _shapes(model.inputs), _shapes(model.outputs))
             for model in models
@@ -126,8 +126,10 @@ class _Stream(HostStream):
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         request, taken, returned = self._requests[0 if is_keyframe(inputs) else 1]
-        given = in_planes(inputs)
-        planes = {name: np.empty_like(given[name]) for name in self._planes}
+        given, layout = in_planes(inputs), self._layout
+        planes = {
+            name: np.empty(returned[NEW + name], layout.plane_type) for name in layout.result_shapes
+        }
         state, spare = self._state, self._spare
         # The model reads the spare buffers, and writes the state's.
         warped = [name for name in WARPED_STATE if warped_name(name) in taken]

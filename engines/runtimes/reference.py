@@ -45,7 +45,7 @@ class EagerStream(HostStream):
         with torch.inference_mode():
             outputs = self._graph({k: torch.tensor(v) for k, v in (inputs | self._state).items()})
         new = {k.removeprefix(NEW): v.contiguous().numpy() for k, v in outputs.items()}
-        planes = [new.pop(name) for name in self._graph.spec.layout.plane_shapes]
+        planes = [new.pop(name) for name in self._graph.spec.layout.result_shapes]
         check_finite(new.values())
         self._state |= new
         return planes

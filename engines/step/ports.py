@@ -99,7 +99,7 @@ def is_keyframe(inputs: Iterable[str]) -> bool:
 def blank_state_of(shapes: Mapping[str, Sequence[int]], spec: StepSpec) -> Arrays:
     """Zeros for a compiled engine's state, from the shapes of its tensors by name."""
     returned = {name.removeprefix(NEW) for name in shapes if name.startswith(NEW)}
-    names = sorted(returned - set(spec.layout.plane_shapes))
+    names = sorted(returned - set(spec.layout.result_shapes))
     return {name: np.zeros(shapes[NEW + name], np.float32) for name in names}
 
 

@@ -16,6 +16,7 @@ from engines.step.pixels import ADAPTERS, rgb_of
 from engines.step.ports import LAYERS, NEW, is_keyframe
 from engines.step.spec import MaskSource, StepSpec
 from engines.step.stylizing import under
+from engines.step.upsample import detail_gain
 from engines.temporal.advection import NoiseAdvection
 from engines.temporal.flow import estimate_motion
 
@@ -119,6 +120,8 @@ class Step(Graph):
             yuv, own = layer(scene, under(prefix, inputs))
             state |= {prefix + name: tensor for name, tensor in own.items()}
             pictures.append(self.adapter.from_yuv(yuv, matrices))
+            if layout.proxied and not prefix:
+                state["detail"] = (255 * detail_gain(yuv[0], small[0])).to(torch.uint8)
 
         result, outside, *_ = *pictures, channels
         if self.spec.mask:

@@ -15,6 +15,21 @@ def _around(rows: Tensor) -> Tensor:
     return local_mean(F.avg_pool2d(rows, (2, 4)), 3)
 
 
+def detail_gain(stylized: Tensor, small: Tensor) -> Tensor:
+    """[1, 1, h/4, w/4], from 0 to 1: the share of the source's fine detail to add, by a regression.
+
+    Both inputs are luma, [1, 1, h, w] in 8-bit levels.
+    """
+    theirs, ours = small[:, :, ::2], stylized[:, :, ::2]
+    their_mean, our_mean = _around(theirs), _around(ours)
+    variance = _around(theirs * theirs) - their_mean * their_mean
+    covariance = _around(theirs * ours) - their_mean * our_mean
+    own_variance = _around(ours * ours) - our_mean * our_mean
+    fit = covariance * covariance / (variance * own_variance).clamp(min=1)
+    gain = (covariance / (variance + EDGE_VARIANCE)).clamp(0, 1)
+    return gain * ((fit - LOOSE_FIT) / (CLOSE_FIT - LOOSE_FIT)).clamp(0, 1)
+
+
 class GuidedUpsampler:
     """Enlarges stylized planes. Where their luma follows an edge, the source's detail is added."""
 
@@ -41,15 +56,8 @@ class GuidedUpsampler:
         return source + strength * (self._frame_resample.like(stylized, source) - source)
 
     def _luma(self, stylized: Tensor, small: Tensor, full: Tensor, strength: Tensor) -> Tensor:
-        """enlarged = up(stylized - gain × small) + up(gain) × full. A regression gives the gain."""
-        theirs, ours = small[:, :, ::2], stylized[:, :, ::2]
-        their_mean, our_mean = _around(theirs), _around(ours)
-        variance = _around(theirs * theirs) - their_mean * their_mean
-        covariance = _around(theirs * ours) - their_mean * our_mean
-        own_variance = _around(ours * ours) - our_mean * our_mean
-        fit = covariance * covariance / (variance * own_variance).clamp(min=1)
-        gain = (covariance / (variance + EDGE_VARIANCE)).clamp(0, 1)
-        gain = gain * ((fit - LOOSE_FIT) / (CLOSE_FIT - LOOSE_FIT)).clamp(0, 1)
+        """enlarged = up(stylized - gain × small) + up(gain) × full."""
+        gain = detail_gain(stylized, small)
         rest = strength * (stylized - self._resample.like(gain, small) * small)
         source_share = self._frame_resample.like(1 + strength * (gain - 1), full)
         return self._frame_resample.like(rest, full, "lanczos") + source_share * full
