@@ -1,7 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
-CPU_TORCH := --no-deps 'torch==2.13.0+cpu'
+CPU_TORCH := --no-deps 'torch==2.16.0+cpu'
 # As pip does for a plain install. Where Python may not write bytecode, each process would compile.
 COMPILE := $(BIN)/python -m compileall -q streamer engines calibration
 # These keep time with real servers, so they run alone.
@@ -30,7 +30,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.live
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is needed; or name it: make PYTHON=PATH"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 # PyPI's torch for Linux brings gigabytes of CUDA. Without a card, look for the CPU build first:

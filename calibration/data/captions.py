@@ -28,8 +28,8 @@ def _sheet(random: np.random.Generator) -> np.ndarray:
     layers = [Image.new("L", (side, side)) for _ in range(3)]
     letters, backing, matte = map(ImageDraw.Draw, layers)
     size = int(OVERSAMPLING * FONT_SIZES[0] * np.divide(*FONT_SIZES[::-1]) ** random.random())
-    font, weight = ImageFont.load_default(size), random.choice([0, 0, size / 40])
-    outline, boxed = weight + size * random.choice([0, 0.05, 0.1]), random.random() < 0.15
+    font, weight = ImageFont.load_default(size), float(random.choice([0, 0, size / 40]))
+    outline, boxed = weight + size * float(random.choice([0, 0.05, 0.1])), random.random() < 0.15
     for row in range(3):
         place = random.uniform(-side / 4, side / 2), (row + random.uniform(0, 0.7)) * side / 3
         text = _line(random)

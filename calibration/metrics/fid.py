@@ -22,7 +22,7 @@ class FidFeatures:
     def __init__(self) -> None:
         self._kind = training_device(), fast_dtype(training_device())
         self._inception = pretrained(Inception()).to(*self._kind)
-        self._inception.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._inception.to(memory_format=torch.channels_last)
 
     def __call__(self, pictures: Iterable[np.ndarray]) -> Tensor:
         resized = (

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 from engines.architectures import TORCH_ONLY
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
@@ -25,7 +24,6 @@ from engines.styles.file import Style
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 AUTO = "auto"
 REFERENCE = "torch"
@@ -152,7 +150,7 @@ def _check_support(name: str, runtime: Runtime, style: Style, precision: str) ->
         raise EngineError(f"style '{style.name}' is not calibrated for {precision}")
 
 
-def first_that_works(attempt: Callable[[Candidate], Result], wanted: Wanted) -> Result:
+def first_that_works[Result](attempt: Callable[[Candidate], Result], wanted: Wanted) -> Result:
     """Try the engines and precisions in order. Whatever is named never falls back."""
     config = wanted.config
     names = [config.engine]

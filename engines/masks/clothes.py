@@ -46,7 +46,7 @@ def _worn(chances: np.ndarray) -> np.ndarray:
     """Where anyone shows skin or hair, a shape that shows none is a curtain or a chair."""
     clothes, body, background = cv2.split(chances)
     count, shapes = cv2.connectedComponents((background < 0.6).astype(np.uint8))
-    alive = np.bincount(shapes[body > 0.7], minlength=count) >= LEAST_BODY_PIXELS
+    alive = np.bincount(shapes[body > 0.7].astype(int), minlength=count) >= LEAST_BODY_PIXELS
     return clothes * (alive[shapes.astype(int)] | (shapes == 0)) if alive.any() else clothes
 
 

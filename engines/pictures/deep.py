@@ -1,5 +1,7 @@
 """Pictures that Pillow cannot open, or opens with too few bits: EXR, DPX and float TIFF."""
 
+from typing import cast
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -53,10 +55,10 @@ def decode_heif(content: bytes) -> np.ndarray:
 def _decode_with_ffmpeg(content: bytes, codec: str) -> np.ndarray:
     import av  # late, as a machine that only trains lacks it
 
-    decoder = av.CodecContext.create(codec, "r")
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
     decoder.options = {"max_pixels": str(MAX_SIDE**2)}
     try:
-        [frame] = decoder.decode(av.Packet(content))  # type: ignore[attr-defined]
+        [frame] = decoder.decode(av.Packet(content))
     except (av.FFmpegError, ValueError) as error:
         raise OSError(f"it is damaged, or over {MAX_SIDE} pixels a side") from error
     alpha = any(part.is_alpha for part in frame.format.components)

@@ -29,7 +29,7 @@ def outline_of(luma: np.ndarray, size: Size) -> np.ndarray:
     doubled = np.dstack([across * across - down * down, 2 * across * down])
     doubled /= ((strength + 1e-3) * (strength + strength.mean() + 1e-3))[..., None]
     doubled = cv2.GaussianBlur(doubled, (0, 0), 1)
-    doubled -= doubled.mean((0, 1))
+    doubled = doubled - doubled.mean((0, 1))
     return doubled.ravel() / (np.linalg.norm(doubled) + 1e-6)
 
 

@@ -29,7 +29,7 @@ class TorchRuntime(Runtime):
         if self.threads:
             torch.set_num_threads(self.threads)
         graph = spec.graph()
-        graph.generators.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        graph.generators.to(memory_format=torch.channels_last)
         return lambda: EagerStream(graph)
 
 

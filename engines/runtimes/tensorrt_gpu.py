@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
 from engines.errors import EngineError, GpuMemoryError
@@ -22,7 +22,6 @@ from engines.step.spec import StepSpec
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 RTX = "tensorrt_rtx"
 ADVICE = "in the checkout, `pip install '.[tensorrt]'`, or '.[tensorrt-rtx]' for an RTX card"
 
@@ -70,7 +69,7 @@ class TensorRtRuntime(Runtime):
         self._logger.errors.clear()
         return nullcontext() if self.obstacle else open_gpu().active()
 
-    def _sure(self, result: Result, action: str) -> Result:
+    def _sure[Result](self, result: Result, action: str) -> Result:
         """TensorRT fails by returning None or False, and tells only its logger why."""
         if result is not None and result is not False:
             return result

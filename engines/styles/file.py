@@ -106,7 +106,7 @@ def is_style_file(path: Path) -> bool:
 def _ranges_fit(network: Network) -> bool:
     def fits(layer: str, ranges: object) -> bool:
         bounds, weight = np.array(ranges, np.float64), network.weights[f"{layer}.weight"]
-        return bounds.shape == (2, *weight.shape[1:2]) and abs(bounds).max() < 1e30
+        return bounds.shape == (2, *weight.shape[1:2]) and float(abs(bounds).max()) < 1e30
 
     return all(fits(*item) for item in network.int8_ranges.items())
 

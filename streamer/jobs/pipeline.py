@@ -3,11 +3,6 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
-
-Captured = TypeVar("Captured")
-Painted = TypeVar("Painted")
-Item = TypeVar("Item")
 
 QUEUE_FRAMES = 3
 POLL_SECONDS = 0.05
@@ -17,7 +12,7 @@ class _Stopped(Exception):
     """Another thread has ended the run."""
 
 
-class _Channel(Generic[Item]):
+class _Channel[Item]:
     """A bounded queue on which no thread can be left waiting once `stop` is set."""
 
     def __init__(self, stop: threading.Event) -> None:
@@ -49,7 +44,7 @@ class _Channel(Generic[Item]):
         raise _Stopped
 
 
-def run_pipeline(
+def run_pipeline[Captured, Painted](
     source: Iterable[Captured],
     stage: Callable[[Iterable[Captured]], Iterable[Painted]],
     sink: Callable[[Painted], None],

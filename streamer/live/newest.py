@@ -2,12 +2,9 @@
 
 import threading
 from collections import deque
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
-class Newest(Generic[Item]):
+class Newest[Item]:
     """A queue that holds only the last `size` items, and counts those that it drops."""
 
     def __init__(self, size: int = 1) -> None:

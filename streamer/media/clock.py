@@ -2,7 +2,14 @@
 
 from fractions import Fraction
 
+import av
+
 RESTART_SECONDS = 1  # a longer step back is where two recordings were joined
+
+
+def exact(rational: av.AVRational) -> Fraction:
+    """FFmpeg's rational as Python's, whose sums never round. One that is not set is 0."""
+    return Fraction(rational.num, rational.den) if rational else Fraction(0)
 
 
 class Clock:

@@ -59,9 +59,7 @@ def open_input(path: Path, decoder: HWAccel | None = None) -> InputContainer:
     """Open a media file. A playlist in it may name only other files, and no URL."""
     # The whitelist keeps a playlist from reaching the network.
     options = {"protocol_whitelist": "file"}
-    return av.open(
-        _url(path), container_options=options, metadata_errors="replace", hwaccel=decoder
-    )
+    return av.open(_url(path), container_options=options, hwaccel=decoder)
 
 
 def open_output(path: Path, kind: ContainerKind) -> OutputContainer:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
@@ -17,8 +17,6 @@ from engines.pictures.reading import (
     open_picture,
     read_picture,
 )
-
-Format = TypeVar("Format")
 
 STILL_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 STILL_FORMATS |= {".avif": "AVIF", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP"}
@@ -42,7 +40,7 @@ def is_still(path: Path) -> bool:
         return False
 
 
-def format_for(output: Path, formats: Mapping[str, Format], kind: str) -> Format:
+def format_for[Format](output: Path, formats: Mapping[str, Format], kind: str) -> Format:
     """The format that the output's extension names. `kind` is for the error message."""
     if (chosen := formats.get(output.suffix.lower())) is None:
         raise UsageError(f"cannot write {kind} as {output}: end the name in {', '.join(formats)}")

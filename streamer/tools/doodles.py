@@ -33,7 +33,7 @@ RAGGED_PIXELS = 1.2
 
 @lru_cache(1)
 def _network(style: Style) -> Generator:
-    return load_network(style).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return load_network(style).to(memory_format=torch.channels_last)
 
 
 @lru_cache(4)

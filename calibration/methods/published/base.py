@@ -1,7 +1,7 @@
 """What the published methods share."""
 
 from abc import abstractmethod
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,8 +17,6 @@ from calibration.methods.method import Method, Student
 from calibration.recipe import StyleRecipe
 from engines.networks.generator import Generator
 from engines.styles.file import Style
-
-Net = TypeVar("Net", bound=Generator)
 
 TIDY = {"variation": 8.0, "range": 4.0}
 # Not in the papers. Their Caffe VGG sees colour and shade; with torchvision's, pictures go grey.
@@ -42,7 +40,7 @@ def coloured(painted: Tensor, photos: Tensor, paintings: Tensor) -> Losses:
         }
 
 
-class Published(Method, Generic[Net]):
+class Published[Net: Generator](Method):
     """One that has no discriminator."""
 
     gpu_recipe, prefers_vgg19 = {}, True
@@ -61,7 +59,7 @@ class Published(Method, Generic[Net]):
             return self._losses(style, photos), photos.new_zeros(())
 
 
-class PublishedAnyStyle(Published[Net], AnyStyleMethod):
+class PublishedAnyStyle[Net: Generator](Published[Net], AnyStyleMethod):
     """A published method that learns from a collection, to take any style image."""
 
     def _some_paintings(self) -> Tensor:

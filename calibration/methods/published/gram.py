@@ -6,13 +6,13 @@ from calibration.data.crops import noise_for
 from calibration.losses.objective import Features, Losses
 from calibration.losses.perceptual import feature_loss, mean_of
 from calibration.methods.method import Materials
-from calibration.methods.published.base import COLOURED, SMALL, Net, Published, coloured
+from calibration.methods.published.base import COLOURED, SMALL, Published, coloured
 from calibration.recipe import StyleRecipe
 from engines.networks.generator import Generator
 from engines.networks.published.transforms import gram
 
 
-class GramMethod(Published[Net]):
+class GramMethod[Net: Generator](Published[Net]):
     """A content loss at one VGG layer, and a Gram style loss at several."""
 
     weights = {"content": 0.6, "style": 4.0} | COLOURED

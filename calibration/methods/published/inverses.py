@@ -6,13 +6,14 @@ from torch import Tensor
 
 from calibration.losses.objective import Losses
 from calibration.losses.perceptual import feature_loss, mean_of
-from calibration.methods.published.base import SMALL, TIDY, Net, PublishedAnyStyle, tidy
+from calibration.methods.published.base import SMALL, TIDY, PublishedAnyStyle, tidy
 from calibration.recipe import StyleRecipe
+from engines.networks.generator import Generator
 from engines.networks.published import avatar_net, style_swap, wct
 from engines.networks.published.transforms import swapped
 
 
-class Inverse(PublishedAnyStyle[Net]):
+class Inverse[Net: Generator](PublishedAnyStyle[Net]):
     """Trains a decoder to give back the pixels, and the features, that VGG was shown."""
 
     weights = {"pixels": 30.0, "features": 1.0} | TIDY | {"variation": 1.0}

@@ -4,7 +4,7 @@ import copy
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -17,14 +17,13 @@ from calibration.hardware import mixed_precision
 from calibration.losses.discriminators import Discriminator
 from calibration.losses.objective import Lesson, Losses
 from calibration.methods.method import Materials, Method, Student
-from calibration.methods.published.base import Net
 from calibration.methods.published.guides import CollectionStyleLoss, guided
 from calibration.recipe import StyleRecipe
 from engines.errors import UsageError
+from engines.networks.generator import Generator
 from engines.networks.published.coded import CODE, Coded
 from engines.styles.file import Style
 
-CodedNet = TypeVar("CodedNet", bound=Coded)
 Contest = tuple[str, Tensor, Tensor]  # a discriminator's name, and its real and its made pictures
 
 SAMPLES = 6
@@ -73,7 +72,7 @@ class Unpaired(Method):
             raise UsageError(f"the critic's settings are not valid: {error}") from error
 
 
-class Translation(Unpaired, Generic[Net]):
+class Translation[Net: Generator](Unpaired):
     """The papers' weights are for pixels from -1 to 1. Those of L1 losses are doubled here."""
 
     gpu_recipe = {}
@@ -121,7 +120,7 @@ class Translation(Unpaired, Generic[Net]):
         return losses, own
 
 
-class CodedTranslation(Translation[CodedNet]):
+class CodedTranslation[Net: Coded](Translation[Net]):
     """Its file has the style of the mean code, and a few that are sampled."""
 
     def _codes(self, like: Tensor) -> Tensor:

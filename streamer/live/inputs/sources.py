@@ -20,6 +20,7 @@ from streamer.failures import explained, without_secrets
 from streamer.live.inputs import devices
 from streamer.live.network.tls import open_url
 from streamer.live.newest import Newest
+from streamer.media.clock import exact
 from streamer.media.containers import open_input
 from streamer.media.frames import BT470BG
 from streamer.media.reading.display import Display
@@ -65,7 +66,7 @@ class Source:
 def _packets(container: InputContainer, streams: list[av.stream.Stream]) -> Iterator[av.Packet]:
     while True:
         try:
-            yield from container.demux(streams)
+            yield from container.demux(*streams)
             return
         except BlockingIOError:  # AVFoundation does not wait for its next frame
             time.sleep(0.002)
@@ -90,8 +91,8 @@ def _read(
         paced, pictures = paced and not device, 0
         if video and paced:  # threads hold frames back, which only a file can afford
             video.thread_type = "AUTO"
-        rate = video.guessed_rate if video else None
-        aspect = (video.sample_aspect_ratio if video else None) or Fraction(1)
+        rate = (video and exact(video.guessed_rate)) or None
+        aspect = (video and exact(video.sample_aspect_ratio)) or Fraction(1)
         display = Display(container, video) if video and paced else None
         retimer = Retimer(container, video) if video and paced else None
         for packet in retimer.packets(*streams) if retimer else _packets(container, streams):

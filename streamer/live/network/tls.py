@@ -72,9 +72,7 @@ def _open_playlist(url: str, options: dict[str, str], timeout: float) -> InputCo
         return BytesIO(whole)
 
     hls = options | {"http_persistent": "0", "http_multiple": "0"}
-    return av.open(
-        url, format="hls", container_options=hls, io_open=fetch, metadata_errors="replace"
-    )
+    return av.open(url, format="hls", container_options=hls, io_open=fetch)
 
 
 def open_url(url: str, options: dict[str, str], timeout: float) -> InputContainer:
@@ -88,7 +86,7 @@ def open_url(url: str, options: dict[str, str], timeout: float) -> InputContaine
         first["format_whitelist"] = ",".join(av.formats_available - PLAYLIST_FORMATS)
     with tls_causes(url):
         try:
-            return av.open(url, container_options=first, timeout=timeout, metadata_errors="replace")
+            return av.open(url, container_options=first, timeout=timeout)
         except av.ArgumentError:  # a format that is not on the list
             if not https:
                 raise

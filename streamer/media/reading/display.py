@@ -21,7 +21,7 @@ def _description(container: InputContainer, video: av.VideoStream) -> str:
         level = av.logging.get_level()
         av.logging.set_level(av.logging.INFO)
         try:
-            dump = container.dumps_format()  # type: ignore[attr-defined]
+            dump = container.dumps_format()
         finally:
             av.logging.set_level(level)
     found = re.search(rf"(?ms)^  Stream #0:{video.index}\b(.*?)(?=^  Stream|\Z)", dump)

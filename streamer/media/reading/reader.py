@@ -15,7 +15,7 @@ from av.stream import Disposition
 
 from engines.errors import StreamerError
 from engines.layout import check_size
-from streamer.media.clock import Clock
+from streamer.media.clock import Clock, exact
 from streamer.media.frames import (
     Frame,
     FrameConverter,
@@ -147,7 +147,7 @@ class VideoReader(VideoSource):
         if stream.codec_context.width:
             check_size(stream.codec_context.width, stream.codec_context.height)
         self._decoder, self.stream_index = _decoder_for(stream), stream.index
-        self._time_base = stream.time_base or 1 / USUAL_RATE
+        self._time_base = exact(stream.time_base) or 1 / USUAL_RATE
         self._retimer, self._display = Retimer(container, stream), Display(container, stream)
         self._stored_aspect: Fraction | None = None
 
@@ -155,7 +155,8 @@ class VideoReader(VideoSource):
         if (first := next(decoded, None)) is None:
             raise StreamerError(f"{path} is damaged or cut short: no frame of it can be decoded")
         self._decoded, self._first_dts = chain([first], decoded), first.dts or 0
-        rate, aspect = stream.guessed_rate or USUAL_RATE, stream.sample_aspect_ratio or Fraction(1)
+        rate = exact(stream.guessed_rate) or USUAL_RATE
+        aspect = exact(stream.sample_aspect_ratio) or Fraction(1)
         if container.format.name in ANIMATION_FORMATS:
             rate = 1 / shown_delay(1 / rate)
         shown = self._display.cropped(first)
@@ -200,7 +201,7 @@ class VideoReader(VideoSource):
             self.damaged_frames += 1
             return []
         self.damaged_frames += sum(frame.is_corrupt for frame in frames)
-        if frames and (aspect := self._decoder.sample_aspect_ratio):
+        if frames and (aspect := exact(self._decoder.sample_aspect_ratio)):
             self._stored_aspect = self._stored_aspect or aspect
             if aspect != self._stored_aspect:  # as when a broadcast goes from 4:3 to 16:9
                 for frame in frames:

@@ -67,19 +67,19 @@ class Retimer:
         return {index for index, gap in self._silences.items() if abs(gap) > AUDIBLE_GAP_SECONDS}
 
     def _follows(self, packet: av.Packet) -> bool:
-        return packet.dts is not None and packet.stream.index in self._followed
+        return packet.dts is not None and packet.stream_index in self._followed
 
     def _jumps(self, packet: av.Packet) -> bool:
         if not (self._last and self._follows(packet)):
             return False
         time = _seconds(packet, packet.dts)
-        back = time < self._last.get(packet.stream.index, -math.inf) - BACK_SECONDS
+        back = time < self._last.get(packet.stream_index, -math.inf) - BACK_SECONDS
         return back or (self._leaps and time > max(self._ends.values()) + FORWARD_SECONDS)
 
     def _moved(self, packet: av.Packet) -> av.Packet:
         if self._follows(packet):
-            usual = self._frame_seconds * (packet.stream.type == "video")
-            self._last[index := packet.stream.index] = time = _seconds(packet, packet.dts)
+            usual = self._frame_seconds * (packet.stream_index == self._video_index)
+            self._last[index := packet.stream_index] = time = _seconds(packet, packet.dts)
             shown = time if packet.pts is None else _seconds(packet, packet.pts)
             end = shown + (_seconds(packet, packet.duration) or usual)
             self._ends[index] = max(self._ends.get(index, end), end)
@@ -98,18 +98,18 @@ class Retimer:
         jump, new, crossed = window[0], list[av.Packet](), set[int]()
         for packet in window:
             later = packet.pos is not None and jump.pos is not None and packet.pos > jump.pos
-            if later or packet.stream.index in crossed or self._jumps(packet):
-                crossed.add(packet.stream.index)
+            if later or packet.stream_index in crossed or self._jumps(packet):
+                crossed.add(packet.stream_index)
                 new.append(packet)
             else:
                 yield self._moved(packet)
         # Not from beyond the next join.
-        again = (p for p in new[1:] if p.stream is jump.stream and self._follows(p))
+        again = (p for p in new[1:] if p.stream_index == jump.stream_index and self._follows(p))
         limit = next((p for p in again if (p.dts or 0) <= (jump.dts or 0)), None)
         starts: dict[int, float] = {}
         for packet in filter(self._follows, takewhile(lambda p: p is not limit, new)):
             time = _seconds(packet, packet.dts if packet.pts is None else packet.pts)
-            starts.setdefault(packet.stream.index, time)
+            starts.setdefault(packet.stream_index, time)
         start, end = min(starts.values()), max(self._ends.values())
         if (video := self._video_index) in starts.keys() & self._ends.keys():
             overhang = end - self._ends[video] + starts[video] - start
@@ -139,4 +139,4 @@ class Retimer:
         if container.format.name in ANIMATION_FORMATS:
             return _as_browsers_play(container.demux(streams))
         read = container.demux([container.streams[i] for i in wanted | self._followed])
-        return (packet for packet in self._joined(read) if packet.stream.index in wanted)
+        return (packet for packet in self._joined(read) if packet.stream_index in wanted)

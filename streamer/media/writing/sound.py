@@ -102,7 +102,7 @@ class ConvertedSound:
         if due - self._position > LONGEST_SILENCE_SECONDS * rate:
             self._position = due
         while (gap := due - self._position) > SLACK_SECONDS * rate:
-            silence = av.AudioFrame(self.stream.format, self.stream.layout, int(min(gap, rate)))
+            silence = av.AudioFrame(frame.format, self.stream.layout, int(min(gap, rate)))
             for plane in silence.planes:
                 plane.update(bytes(plane.buffer_size))
             yield from self._encode(silence)

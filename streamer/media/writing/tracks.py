@@ -12,7 +12,7 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 from av.subtitles.stream import SubtitleStream
 
-from streamer.media.clock import Clock
+from streamer.media.clock import Clock, exact
 from streamer.media.containers import ContainerKind, Notify
 from streamer.media.reading.reader import VideoReader
 from streamer.media.reading.retiming import Retimer
@@ -89,12 +89,14 @@ class Tracks:
         retimer = Retimer(self._source, self._picture)
         read = retimer.packets(*streams, *[self._picture] * bool(most))
         for packet in islice(read, most):
-            if not packet.size or packet.stream is self._picture:
+            if not packet.size or packet.stream_index == self._picture.index:
                 continue
-            if (index := packet.stream.index) not in clocks:
+            if (index := packet.stream_index) not in clocks:
                 # Short packets can share a tick. Only MP4 and MOV forbid that.
                 strict = isinstance(self._carriers[index], CopiedSound) and self._kind.has_edit_list
-                clocks[index] = Clock(packet.time_base, origin_seconds, least_step=int(strict))
+                clocks[index] = Clock(
+                    exact(packet.time_base), origin_seconds, least_step=int(strict)
+                )
             packet.pts = packet.dts = clocks[index].place(packet.pts, packet.duration or 0)
             yield packet
 
@@ -102,7 +104,7 @@ class Tracks:
         """Trim a packet to the output's time, and say whether anything is left."""
         begin, tick = packet.pts or 0, packet.time_base
         end = begin + (packet.duration or 0)
-        if packet.stream.type == "subtitle":
+        if isinstance(packet.stream, SubtitleStream):
             if end <= 0 and begin < 0:
                 return False
             packet.pts = packet.dts = begin = max(begin, 0)
@@ -118,7 +120,7 @@ class Tracks:
         """The output's packets, which begin at `zero` in the source and last so many `seconds`."""
         unfinished = set(self._carriers)
         for packet in self._timed(zero) if unfinished else ():
-            index = packet.stream.index
+            index = packet.stream_index
             if (packet.pts or 0) * packet.time_base >= seconds:
                 unfinished.discard(index)
                 if not unfinished:
@@ -131,7 +133,7 @@ class Tracks:
         """The first few of `packets`, quickly even if a track starts late."""
         for packet in self._timed(zero, OPENING_PACKETS):
             if self._fit(packet, False, math.inf):
-                yield from self._carriers[packet.stream.index].carry(packet)
+                yield from self._carriers[packet.stream_index].carry(packet)
         yield from self._last_packets()
 
     def _last_packets(self) -> Iterator[av.Packet]:
