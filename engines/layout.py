@@ -67,7 +67,8 @@ class Layout:
     def proxy(self) -> "Layout":
         """At the working size, where that is quicker. Frames of one shape then share an engine."""
         rows, columns = self.working_size
-        if self.has_inbetweens and self.pixels != "deep":
+        larger = self.height > rows and self.width > columns
+        if larger and self.has_inbetweens and self.pixels != "deep":
             return replace(self, width=columns, height=rows, proxied=True)
         return self
 

@@ -12,6 +12,8 @@ from calibration.pretrained import vgg
 from engines.errors import StreamerError
 from engines.styles.catalogue import find_style
 
+# huggingface_hub's HTTP library overflows on the huge timeout that a mirror's set-up may give.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 

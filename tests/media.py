@@ -50,10 +50,12 @@ def scene(shift=0, width=WIDTH, height=HEIGHT):
 
 
 def _tone(stream, seconds, start):
-    samples = np.sin(np.arange(round(seconds * stream.rate)) * 0.06, dtype=np.float32) / 4
+    samples = (
+        np.sin(np.arange(round(seconds * stream.codec_context.rate)) * 0.06, dtype=np.float32) / 4
+    )
     frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
-    frame.rate, frame.time_base = stream.rate, Fraction(1, stream.rate)
-    frame.pts = round(start * stream.rate)
+    frame.rate, frame.time_base = stream.codec_context.rate, Fraction(1, stream.codec_context.rate)
+    frame.pts = round(start * stream.codec_context.rate)
     return stream.encode(frame) + stream.encode(None)
 
 
@@ -74,7 +76,10 @@ def write_clip(
     first = scene(0, *size)
     with av.open(f"file:{path}", "w", container_options=muxer_options or {}) as clip:
         video = clip.add_stream(codec, 25, {"crf": "12", "preset": "veryfast"})
-        video.width, video.height, video.pix_fmt = *size, pix_fmt
+        video.codec_context.width, video.codec_context.height, video.codec_context.pix_fmt = (
+            *size,
+            pix_fmt,
+        )
         tick = Fraction(1, 25 if path.suffix == ".avi" else 1000)
         video.codec_context.time_base = tick
         if tagged:
@@ -100,7 +105,7 @@ def write_camera_clip(path):
     """What Chromium's fake camera shows: the scene upside down, unlike any other source."""
     with av.open(path, "w") as film:
         stream = film.add_stream("wrapped_avframe", 30, width=WIDTH, height=HEIGHT)
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
         film.mux(stream.encode(av.VideoFrame.from_ndarray(scene()[::-1].copy())))
     return path
 

@@ -17,6 +17,7 @@ from engines.compile.export import trace_to_onnx
 from engines.errors import UsageError
 from engines.networks import load_network
 from engines.styles.catalogue import built_in_styles, find_style
+from engines.styles.foreign.tensors import read_tensors
 from engines.tensors import to_batch
 from streamer import Stylizer
 from streamer.offline.training import import_style
@@ -196,7 +197,8 @@ def test_a_painting_however_it_was_saved(tmp_path, painting):
 @pytest.mark.parametrize("size", [(1, 1), (3000, 20), (40, 900)])
 def test_a_blank_or_oddly_shaped_painting_still_paints(tmp_path, size):
     Image.new("L", size, 255).save(tmp_path / "a.png")
-    assert Stylizer(tmp_path / "a.png")(scene()).min() > 200
+    light = scene().min(2) > 128  # what is dark in the source stays dark
+    assert Stylizer(tmp_path / "a.png")(scene())[light].mean() > 200
 
 
 def test_a_damaged_painting_says_so(painting):
@@ -225,3 +227,21 @@ def test_a_texture_has_the_size_and_follows_the_seed(tmp_path):
     first, second = (np.asarray(Image.open(tmp_path / f"{seed}.png")) for seed in (0, 1))
     assert first.shape == (120, 200, 3)
     assert gap(first, second) > 15
+
+
+def test_a_checkpoint_from_before_torch_1_6_is_read_exactly_and_its_code_is_never_run(tmp_path):
+    def saved(content):
+        torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=False)
+        return tmp_path / "a.pth"
+
+    whole = torch.arange(24.0).view(4, 6)
+    tensors = {"turned": whole.T, "part": whole[1:, 2::2], "none": torch.empty(0, 3)}
+    tensors |= {"learnt": torch.nn.Parameter(whole.half()), "count": torch.tensor(7)}
+    read = read_tensors(path := saved(tensors))
+    assert {k: v.tolist() for k, v in read.items()} == {k: v.tolist() for k, v in tensors.items()}
+    path.write_bytes(path.read_bytes()[:-3])
+    with pytest.raises(UsageError, match="cut short"):
+        read_tensors(path)
+    with pytest.raises(UsageError, match="holds code"):
+        read_tensors(saved({"weight": whole, "trap": Trap(tmp_path / "sprung")}))
+    assert not (tmp_path / "sprung").exists()

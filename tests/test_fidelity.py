@@ -181,7 +181,9 @@ def test_a_shape_that_only_the_container_states_is_kept(tmp_path, name, codec):
     )
     with av.open(streamer.stylize(source, tmp_path / name, codec=codec, **PLAIN).output) as film:
         stream = film.streams.video[0]
-        assert stream.width * (stream.sample_aspect_ratio or 1) / stream.height == Fraction(16, 9)
+        assert stream.codec_context.width * (
+            stream.sample_aspect_ratio or 1
+        ) / stream.codec_context.height == Fraction(16, 9)
 
 
 def test_a_containers_crop_is_made(tmp_path):
@@ -264,8 +266,12 @@ def write_brick(path, primaries, transfer, signal):
         codec = "libsvtav1" if path.suffix == ".avif" else "ffv1"
         with av.open(path, "w") as film:
             stream = film.add_stream(codec, 25, width=64, height=64, pix_fmt="yuv420p10le")
-            stream.colorspace, stream.color_primaries, stream.color_trc = 1, primaries, transfer
-            stream.color_range = 1
+            (
+                stream.codec_context.colorspace,
+                stream.codec_context.color_primaries,
+                stream.codec_context.color_trc,
+            ) = 1, primaries, transfer
+            stream.codec_context.color_range = 1
             frame = av.VideoFrame.from_ndarray(levels, "rgb48le").reformat(
                 64, 64, "yuv420p10le", dst_colorspace="ITU709", dst_color_range=1
             )

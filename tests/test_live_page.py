@@ -270,7 +270,7 @@ def test_a_repainted_snapshot_is_learnt_from(page, still):
         Image.fromarray(255 - np.asarray(original)).save(file := io.BytesIO(), "jpeg")
         page.evaluate(DROP, ["mine.jpg", list(file.getvalue())])
         expect(page.get_by_role("status")).to_contain_text("Learning from your repainting")
-        assert session.stop() == 0
+        assert session.stop() == 130
 
 
 def test_the_page_chooses_a_region_and_a_style_for_the_rest(page, still):

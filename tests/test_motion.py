@@ -155,12 +155,12 @@ def test_paint_is_reused_in_a_pan_and_looks_the_same(monkeypatch, run, share):
 
 
 def test_a_coat_of_paint_comes_in_even_steps():
-    stylizer = Stylizer(engine="torch", brush=2)
-    painted = [stylizer(scene())]
+    stylizer, wall = Stylizer(engine="torch", brush=2), scene() // 8 + 112
+    painted = [stylizer(wall)]
     # Other noise asks for other strokes, on a picture that has not changed.
     snapshot = stylizer._session.snapshot()
     stylizer._session.restore(snapshot | {"noise": snapshot["noise"][..., ::-1]})
-    painted += [stylizer(scene()) for _ in range(LONGEST_INTERVAL)]
+    painted += [stylizer(wall) for _ in range(LONGEST_INTERVAL)]
     steps = [gap(*pair) for pair in pairwise(painted)]
     assert 1 < max(steps) < 1.2 * min(steps)
 

@@ -302,7 +302,11 @@ def test_hdr_greys_are_where_the_standard_puts_them(tmp_path, transfer, grey, wh
     signals = np.repeat([0, grey, white, (white + 1) / 2 - 0.08, 0.9], 64)
     with av.open(source := tmp_path / "in.mkv", "w") as film:
         stream = film.add_stream("ffv1", 25, width=320, height=16, pix_fmt="yuv420p10le")
-        stream.colorspace, stream.color_primaries, stream.color_trc = 9, 9, transfer
+        (
+            stream.codec_context.colorspace,
+            stream.codec_context.color_primaries,
+            stream.codec_context.color_trc,
+        ) = 9, 9, transfer
         frame = av.VideoFrame(320, 16, "yuv420p10le")
         for plane, levels in zip(frame.planes, (64 + 876 * signals, 512, 512), strict=True):
             np.frombuffer(plane, np.uint16).reshape(plane.height, -1)[:, : plane.width] = levels

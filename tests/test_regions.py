@@ -7,10 +7,17 @@ from media import gap, read_frames, read_rgb, scene
 from PIL import Image
 
 import streamer
+from engines.layout import Layout
 from streamer import Stylizer
 
 PORTRAIT = scene(0, 256, 256)
 PERSON, BACKGROUND = np.s_[130:200, 70:130], np.s_[10:90, 190:250]
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    """A mask that shows the source rules a proxy out, so what it is compared with has none too."""
+    monkeypatch.setattr(Layout, "proxy", property(lambda layout: layout))
 
 
 def paint(style="starry-night", **options):

@@ -173,7 +173,9 @@ def both_ways(monkeypatch, frame, **options):
     return proxied, Stylizer(engine="torch", brush=2, **options)(frame)
 
 
-@pytest.mark.parametrize("options", [{}, {"strength": 0.4}, {"keep_colors": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"strength": 0.4}, {"keep_colors": True}, {"background_style": "udnie"}]
+)
 def test_a_proxy_gives_the_whole_steps_picture(monkeypatch, options):
     frame = scene(0, 640, 360)
     proxied, whole = both_ways(monkeypatch, frame, **options)
@@ -181,7 +183,7 @@ def test_a_proxy_gives_the_whole_steps_picture(monkeypatch, options):
     assert fine_detail(proxied).std() == pytest.approx(fine_detail(whole).std(), rel=0.1)
 
 
-@given(st.integers(1, 700), st.integers(1, 700), st.integers(0, 99))
+@given(st.integers(300, 700), st.integers(300, 700), st.integers(0, 99))
 def test_a_proxy_that_is_left_alone_gives_back_exactly_the_source(width, height, seed):
     layout = Layout(width, height, "yuv420", brush=2, assisted=True)
     random = np.random.default_rng(seed)

@@ -231,12 +231,9 @@ def test_an_abandoned_run_leaves_nothing_in_flight(style, gpu):
     assert len(gpu.done) == len(gpu.issued)
 
 
-def test_auto_prefers_the_gpu_and_codecs_that_fail_their_trial_are_passed_over(
-    clip, tmp_path, gpu, monkeypatch
-):
+def test_auto_prefers_the_gpu_and_codecs_that_fail_their_trial_are_passed_over(clip, tmp_path, gpu):
     options = {"brush": 2, "crf": 0, "smoothing": 0}  # with more, the two use different flows
     ours = streamer.stylize(clip, tmp_path / "gpu.mp4", quality="fast", **options)
-    monkeypatch.setattr(Layout, "proxy", property(lambda layout: layout))  # as on a GPU
     theirs = streamer.stylize(clip, tmp_path / "cpu.mp4", engine="torch", **options)
     assert (ours.engine, ours.precision) == ("tensorrt", "fp16")
     assert gap(read_rgb(ours.output), read_rgb(theirs.output)) < 1e-3

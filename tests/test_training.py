@@ -20,6 +20,7 @@ from calibration.methods.method import Materials
 from calibration.pretrained.dino import POSITIONS, Dino
 from calibration.pretrained.vgg import random_vgg_weights
 from calibration.recipe import read_recipe
+from calibration.training.optimiser import Muon
 from calibration.training.trainer import Trainer
 from engines.errors import UsageError
 from engines.networks import load_network
@@ -164,3 +165,17 @@ def test_a_local_painter_starts_near_its_original_and_ignores_what_is_far_away()
         )
     assert gap(*new) < 1e-6 and gap(*old) > 1e-4
     assert np.corrcoef(old[0], new[0])[0, 1] > 0.7
+
+
+@pytest.mark.parametrize("shape", [(24, 40), (40, 24)])
+def test_our_muon_steps_as_torchs_does(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = start.clone(), start.clone()
+    muon = Muon([ours])
+    reference = torch.optim.Muon([theirs], 0.1, 0.03, adjust_lr_fn="match_rms_adamw")
+    for _ in range(4):
+        ours.grad = theirs.grad = torch.randn(shape)
+        muon.step(0.1)
+        reference.step()
+    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()

@@ -129,7 +129,11 @@ def test_the_painting_is_the_same_in_any_coding(tmp_path):
 
 def test_hdr_comes_out_as_sdr(tmp_path, unpainted):
     def tag_hlg(stream):
-        stream.colorspace, stream.color_primaries, stream.color_trc = 9, 9, 18
+        (
+            stream.codec_context.colorspace,
+            stream.codec_context.color_primaries,
+            stream.codec_context.color_trc,
+        ) = 9, 9, 18
 
     source = write_clip(tmp_path / "in.mkv", [0], pix_fmt="yuv420p10le", prepare=tag_hlg)
     frame = read_frames(unpainted(source))[0]

@@ -86,10 +86,9 @@ class NoiseAdvection(nn.Module):
         """
         shifts = in_pixels(local_mean(flow, 1, cell=2))  # a pixel of this size is a cell
         share = settle.maximum(cut)
-        before, phase = (
-            phase,
-            followed(phase, self._lattice_pace * dominant_motion(torch.cat(shifts, 1)), share),
-        )
+        # The lattice rests all the while, or two parts would have other strokes until they met.
+        motion = self._lattice_pace * dominant_motion(torch.cat(shifts, 1))
+        before, phase = phase, followed(phase, motion, (share > 0).float())
         carried = ((phase.round() - before.round()) / NOISE_CELL).split(1)
         across, down = (
             F.pad(x + by, [MARGIN // NOISE_CELL] * 4, "replicate")

@@ -54,7 +54,7 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     _: Annotated[
-        bool, Option("--version", callback=_show_version, help="Show the version.")
+        bool, Option("--version", callback=_show_version, description="Show the version.")
     ] = False,
 ) -> None:
     """Turn video into moving paintings, in real time."""
@@ -62,26 +62,34 @@ def _options(
 
 def stylize(
     source: Annotated[
-        str, Argument(metavar="INPUT", help="A video, a picture, frames/%04d.png, a folder or -.")
+        str,
+        Argument(
+            metavar="INPUT", description="A video, a picture, frames/%04d.png, a folder or -."
+        ),
     ],
     output: Annotated[
-        str, Argument(metavar="OUTPUT", help="Ends in .mp4, .mov, .mkv, .webm, .gif, .png, .jpg...")
+        str,
+        Argument(
+            metavar="OUTPUT", description="Ends in .mp4, .mov, .mkv, .webm, .gif, .png, .jpg..."
+        ),
     ],
-    style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
+    style: Annotated[str, Option(description=STYLE_HELP)] = DEFAULT_STYLE,
     keyframe: Annotated[
         list[str] | None,
-        Option(metavar="TIME=PICTURE", help="A frame that you painted. Repeatable."),
+        Option(metavar="TIME=PICTURE", description="A frame that you painted. Repeatable."),
     ] = None,
-    size: Annotated[str | None, Option(help="Scale to 720p, say, or to fit in WxH.")] = None,
-    start: Annotated[str, Option(help="Begin at 90, 1:30.5 or 5m, say.")] = "0",
-    duration: Annotated[str | None, Option(help="Paint only so long.")] = None,
-    fps: Annotated[str | None, Option(help="Of numbered frames; 25 by default.")] = None,
-    codec: Annotated[str | None, Option(help=f"{', '.join(USERS_CODECS)}.")] = None,
-    crf: Annotated[int, Option(help="Quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
+    size: Annotated[str | None, Option(description="Scale to 720p, say, or to fit in WxH.")] = None,
+    start: Annotated[str, Option(description="Begin at 90, 1:30.5 or 5m, say.")] = "0",
+    duration: Annotated[str | None, Option(description="Paint only so long.")] = None,
+    fps: Annotated[str | None, Option(description="Of numbered frames; 25 by default.")] = None,
+    codec: Annotated[str | None, Option(description=f"{', '.join(USERS_CODECS)}.")] = None,
+    crf: Annotated[int, Option(description="Quality: lower is better, 0 lossless.")] = DEFAULT_CRF,
     keep_location: Annotated[
-        bool, Option("--keep-location", help="Copy where it was shot.")
+        bool, Option("--keep-location", description="Copy where it was shot.")
     ] = False,
-    parts: Annotated[int, Option("--jobs", min=0, help="Parts to paint at once; 0 chooses.")] = 0,
+    parts: Annotated[
+        int, Option("--jobs", ge=0, description="Parts to paint at once; 0 chooses.")
+    ] = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
     **options: Unpack[Options],
@@ -111,10 +119,14 @@ def stylize(
 
 
 def compile_(
-    style: Annotated[str, Argument(metavar="STYLE", help=STYLE_HELP)] = DEFAULT_STYLE,
-    size: Annotated[str, Option(help="The frames' size: WxH, or 720p for 1280x720.")] = "720p",
-    rgb: Annotated[bool, Option("--rgb", help="For arrays and stills, not for video.")] = False,
-    onnx: Annotated[Path | None, Option(help="Also write the step to this file.")] = None,
+    style: Annotated[str, Argument(metavar="STYLE", description=STYLE_HELP)] = DEFAULT_STYLE,
+    size: Annotated[
+        str, Option(description="The frames' size: WxH, or 720p for 1280x720.")
+    ] = "720p",
+    rgb: Annotated[
+        bool, Option("--rgb", description="For arrays and stills, not for video.")
+    ] = False,
+    onnx: Annotated[Path | None, Option(description="Also write the step to this file.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
     **options: Unpack[EngineOptions],
@@ -135,9 +147,9 @@ def compile_(
 
 
 def texture(
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .png, .jpg or .webp.")],
-    style: Annotated[str, Option(help=STYLE_HELP)] = DEFAULT_STYLE,
-    size: Annotated[str, Option(help="WxH, or 720p for 1280x720.")] = "720p",
+    output: Annotated[Path, Argument(metavar="OUTPUT", description="Ends in .png, .jpg or .webp.")],
+    style: Annotated[str, Option(description=STYLE_HELP)] = DEFAULT_STYLE,
+    size: Annotated[str, Option(description="WxH, or 720p for 1280x720.")] = "720p",
     brush: Brush = 1.0,
     seed: Seed = 0,
     overwrite: Overwrite = False,

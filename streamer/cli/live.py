@@ -51,22 +51,34 @@ def _list_devices(as_json: bool) -> None:
 
 
 def live(
-    source: Annotated[str | None, Argument(metavar="[SOURCE]", help=SOURCE_HELP)] = None,
-    to: Annotated[list[str] | None, Option(metavar="TARGET", help=TARGET_HELP)] = None,
-    style: Annotated[str | None, Option(help=STYLE_HELP)] = None,
-    mirror: Annotated[bool | None, Option(help="Flip the picture, for every target.")] = None,
-    size: Annotated[str | None, Option(help="720p, say; or WxH, cropped to fill.")] = None,
-    fps: Annotated[str | None, Option(help="By default the source's, up to 30.")] = None,
-    bitrate: Annotated[str | None, Option(help="A constant one, such as 4500k.")] = None,
-    microphone: Annotated[str | None, Option(help="Its number or name, or default.")] = None,
-    audio_delay: Annotated[int, Option(min=-1000, max=5000, help="In milliseconds.")] = 0,
-    threads: Annotated[int, Option(min=0, help="For painting and each encoder; 0 for all.")] = 0,
-    host: Annotated[str, Option(help="Any but a loopback address needs a token.")] = "127.0.0.1",
-    port: Annotated[int | None, Option(min=0, max=65535, help="8765, or any free one.")] = None,
-    recordings: Annotated[Path | None, Option(help="The folder that the page records to.")] = None,
-    duration: Annotated[str | None, Option(help="Stop after 90, 1:30 or 5m, say.")] = None,
-    list_cameras: Annotated[bool, Option("--list-cameras", help="And microphones.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", "-y", help="Replace a recording.")] = False,
+    source: Annotated[str | None, Argument(metavar="[SOURCE]", description=SOURCE_HELP)] = None,
+    to: Annotated[list[str] | None, Option(metavar="TARGET", description=TARGET_HELP)] = None,
+    style: Annotated[str | None, Option(description=STYLE_HELP)] = None,
+    mirror: Annotated[
+        bool | None, Option(description="Flip the picture, for every target.")
+    ] = None,
+    size: Annotated[str | None, Option(description="720p, say; or WxH, cropped to fill.")] = None,
+    fps: Annotated[str | None, Option(description="By default the source's, up to 30.")] = None,
+    bitrate: Annotated[str | None, Option(description="A constant one, such as 4500k.")] = None,
+    microphone: Annotated[str | None, Option(description="Its number or name, or default.")] = None,
+    audio_delay: Annotated[int, Option(ge=-1000, le=5000, description="In milliseconds.")] = 0,
+    threads: Annotated[
+        int, Option(ge=0, description="For painting and each encoder; 0 for all.")
+    ] = 0,
+    host: Annotated[
+        str, Option(description="Any but a loopback address needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None, Option(ge=0, le=65535, description="8765, or any free one.")
+    ] = None,
+    recordings: Annotated[
+        Path | None, Option(description="The folder that the page records to.")
+    ] = None,
+    duration: Annotated[str | None, Option(description="Stop after 90, 1:30 or 5m, say.")] = None,
+    list_cameras: Annotated[bool, Option("--list-cameras", description="And microphones.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", "-y", description="Replace a recording.")
+    ] = False,
     as_json: Json = False,
     **options: Unpack[Options],
 ) -> None:

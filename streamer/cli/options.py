@@ -22,14 +22,14 @@ from streamer.settings import Options
 HELP = {k: v.__metadata__[0] for k, v in get_type_hints(Options, include_extras=True).items()}
 DEFAULTS = vars(Controls()) | vars(EngineConfig())
 
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Json = Annotated[bool, Option("--json", description="Print the result as JSON.")]
 STYLE_HELP = "A name from `streamer styles`, a painting, a file, or a blend: udnie:0.7,mosaic:0.3."
-Overwrite = Annotated[bool, Option("--overwrite", "-y", help="Replace the output.")]
-Brush = Annotated[float, Option(help=HELP["brush"])]
-Seed = Annotated[int, Option(min=0, max=2**32)]
-Steps = Annotated[int | None, Option(min=1, help="Instead of minutes, for a repeatable run.")]
-Small = Annotated[bool, Option("--small", help="A published method, sized for a CPU.")]
-Assignments = Annotated[list[str] | None, Option("--set", help="Like short_side=600.")]
+Overwrite = Annotated[bool, Option("--overwrite", "-y", description="Replace the output.")]
+Brush = Annotated[float, Option(description=HELP["brush"])]
+Seed = Annotated[int, Option(ge=0, le=2**32)]
+Steps = Annotated[int | None, Option(ge=1, description="Instead of minutes, for a repeatable run.")]
+Small = Annotated[bool, Option("--small", description="A published method, sized for a CPU.")]
+Assignments = Annotated[list[str] | None, Option("--set", description="Like short_side=600.")]
 
 
 def show_figures(figures: Mapping[str, object], as_json: bool) -> None:
@@ -62,7 +62,7 @@ def _spelt_out(parameter: Parameter) -> Iterator[Parameter]:
         return
     for name in get_type_hints(*get_args(parameter.annotation)):
         usual = DEFAULTS.get(name)
-        option = Option(help=HELP[name] + (f"  [default: {usual}]" if usual else ""))
+        option = Option(description=HELP[name] + (f"  [default: {usual}]" if usual else ""))
         kind = Annotated[(str if usual is None else type(usual)) | None, option]  # type: ignore[valid-type]
         yield Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 

@@ -25,26 +25,36 @@ OPTIMIZED_METHODS = (
     "gatys, laplacian, mmd-linear, mmd-polynomial, mmd-gaussian, mean-deviation, cnnmrf or mdan."
 )
 
-Weight = Annotated[float, Option(help="A multiple of the usual.")]
+Weight = Annotated[float, Option(description="A multiple of the usual.")]
 
 
 def optimize(
     pictures: Annotated[list[Path], Argument(metavar="CONTENT PAINTING...")],
-    output: Annotated[Path, Option("--output", "-o", help="A picture, or a video for a clip.")],
-    method: Annotated[str, Option(help=OPTIMIZED_METHODS)] = "gatys",
-    optimizer: Annotated[str | None, Option(help="lbfgs or adam.")] = None,
-    size: Annotated[str | None, Option(help="To fit in; 512x512 by default.")] = None,
-    steps: Annotated[int, Option(min=1, help="At full size; twice as many at half.")] = 50,
-    scales: Annotated[int, Option(min=1, help="From coarse to fine; 1 is plain Gatys.")] = 3,
+    output: Annotated[
+        Path, Option("--output", "-o", description="A picture, or a video for a clip.")
+    ],
+    method: Annotated[str, Option(description=OPTIMIZED_METHODS)] = "gatys",
+    optimizer: Annotated[str | None, Option(description="lbfgs or adam.")] = None,
+    size: Annotated[str | None, Option(description="To fit in; 512x512 by default.")] = None,
+    steps: Annotated[int, Option(ge=1, description="At full size; twice as many at half.")] = 50,
+    scales: Annotated[int, Option(ge=1, description="From coarse to fine; 1 is plain Gatys.")] = 3,
     style_weight: Weight = 1.0,
     content_weight: Weight = 1.0,
     variation_weight: Weight = 1.0,
-    laplacian_weight: Annotated[float | None, Option(help="1 for laplacian, else 0.")] = None,
-    brush: Annotated[float, Option(help="The painting's scale, from 0.25 to 2.")] = 1.0,
-    share: Annotated[list[float] | None, Option(help="Of each painting, in order.")] = None,
-    mask: Annotated[list[Path] | None, Option(help="Where each painting goes, in order.")] = None,
-    texture: Annotated[bool, Option("--texture", help="No content: start from noise.")] = False,
-    preview: Annotated[Path | None, Option(help="Keep the picture so far in this file.")] = None,
+    laplacian_weight: Annotated[
+        float | None, Option(description="1 for laplacian, else 0.")
+    ] = None,
+    brush: Annotated[float, Option(description="The painting's scale, from 0.25 to 2.")] = 1.0,
+    share: Annotated[list[float] | None, Option(description="Of each painting, in order.")] = None,
+    mask: Annotated[
+        list[Path] | None, Option(description="Where each painting goes, in order.")
+    ] = None,
+    texture: Annotated[
+        bool, Option("--texture", description="No content: start from noise.")
+    ] = False,
+    preview: Annotated[
+        Path | None, Option(description="Keep the picture so far in this file.")
+    ] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -71,16 +81,22 @@ def optimize(
 
 
 def evaluate(
-    result: Annotated[Path, Argument(metavar="RESULT", help="A picture, a folder or a video.")],
-    source: Annotated[Path | None, Option(help="For SSIM, content loss and warp error.")] = None,
-    painting: Annotated[Path | None, Option(help="For style loss.")] = None,
-    reference: Annotated[Path | None, Option(help="A folder or a video, for FID.")] = None,
-    limit: Annotated[int | None, Option(min=1, help="Only so many pictures or frames.")] = None,
+    result: Annotated[
+        Path, Argument(metavar="RESULT", description="A picture, a folder or a video.")
+    ],
+    source: Annotated[
+        Path | None, Option(description="For SSIM, content loss and warp error.")
+    ] = None,
+    painting: Annotated[Path | None, Option(description="For style loss.")] = None,
+    reference: Annotated[Path | None, Option(description="A folder or a video, for FID.")] = None,
+    limit: Annotated[
+        int | None, Option(ge=1, description="Only so many pictures or frames.")
+    ] = None,
     look: Annotated[
-        bool, Option("--look", help="Score the subject, style gap and palette instead.")
+        bool, Option("--look", description="Score the subject, style gap and palette instead.")
     ] = False,
     scene: Annotated[
-        str | None, Option(help="The kind of `streamer scene` that was stylized.")
+        str | None, Option(description="The kind of `streamer scene` that was stylized.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -94,10 +110,10 @@ def evaluate(
 
 
 def scene(
-    kind: Annotated[str, Argument(metavar="KIND", help="call, pan or cross.")],
-    background: Annotated[Path, Argument(metavar="BACKGROUND", help="A picture or a clip.")],
-    foreground: Annotated[Path, Argument(metavar="FOREGROUND", help="Likewise.")],
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .mkv or .mp4.")],
+    kind: Annotated[str, Argument(metavar="KIND", description="call, pan or cross.")],
+    background: Annotated[Path, Argument(metavar="BACKGROUND", description="A picture or a clip.")],
+    foreground: Annotated[Path, Argument(metavar="FOREGROUND", description="Likewise.")],
+    output: Annotated[Path, Argument(metavar="OUTPUT", description="Ends in .mkv or .mp4.")],
     overwrite: Overwrite = False,
 ) -> None:
     """Make a clip whose motion is known, to measure flicker on."""
@@ -107,14 +123,16 @@ def scene(
 
 
 def compare(
-    paintings: Annotated[Path, Argument(metavar="PAINTINGS", help="A folder.")],
-    content: Annotated[Path, Option(help="Photographs in a folder, or a video.")],
+    paintings: Annotated[Path, Argument(metavar="PAINTINGS", description="A folder.")],
+    content: Annotated[Path, Option(description="Photographs in a folder, or a video.")],
     output: Annotated[
-        Path, Option("--output", "-o", help="A folder for the styles and the table.")
+        Path, Option("--output", "-o", description="A folder for the styles and the table.")
     ],
-    method: Annotated[list[str] | None, Option(help="Only this translator. Repeatable.")] = None,
+    method: Annotated[
+        list[str] | None, Option(description="Only this translator. Repeatable.")
+    ] = None,
     minutes: Annotated[
-        float | None, Option(help=f"For each; {COMPARED_MINUTES} by default.")
+        float | None, Option(description=f"For each; {COMPARED_MINUTES} by default.")
     ] = None,
     steps: Steps = None,
     seed: Seed = 0,
@@ -136,15 +154,17 @@ def compare(
 
 def bench(
     method: Annotated[
-        list[str] | None, Option(help="A published method, or any style. Repeatable.")
+        list[str] | None, Option(description="A published method, or any style. Repeatable.")
     ] = None,
-    size: Annotated[list[str] | None, Option(help="256, 720p or WxH. Repeatable.")] = None,
+    size: Annotated[list[str] | None, Option(description="256, 720p or WxH. Repeatable.")] = None,
     engine: Annotated[
-        list[str] | None, Option(help="Repeatable; each that works by default.")
+        list[str] | None, Option(description="Repeatable; each that works by default.")
     ] = None,
-    minutes: Annotated[float, Option(min=0, help="What does not fit in this is extrapolated.")] = 5,
+    minutes: Annotated[
+        float, Option(ge=0, description="What does not fit in this is extrapolated.")
+    ] = 5,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="A folder; bench-DATE-TIME by default.")
+        Path | None, Option("--output", "-o", description="A folder; bench-DATE-TIME by default.")
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 DEFAULT_MINUTES, PAIR_MINUTES = 5, 1.5
 UNLIMITED_STEPS = 10**9
 
-Output = Annotated[Path, Option("--output", "-o", metavar="STYLE", help="Ends in .safetensors.")]
+Output = Annotated[
+    Path, Option("--output", "-o", metavar="STYLE", description="Ends in .safetensors.")
+]
 
 
 def styles(as_json: Json = False) -> None:
@@ -65,18 +67,29 @@ def train(
     paintings: Annotated[list[Path] | None, Argument(metavar="PAINTING_OR_FOLDER...")] = None,
     pair: Annotated[
         list[Path] | None,
-        Option(metavar="PHOTO PAINTED", help="A photograph, and how you repainted it. Repeatable."),
+        Option(
+            metavar="PHOTO PAINTED",
+            description="A photograph, and how you repainted it. Repeatable.",
+        ),
     ] = None,
-    method: Annotated[str, Option(help="cin, adain, mgan, cyclegan, or one in the docs.")] = "cin",
-    content: Annotated[Path | None, Option(help="Photographs in a folder, or a video.")] = None,
+    method: Annotated[
+        str, Option(description="cin, adain, mgan, cyclegan, or one in the docs.")
+    ] = "cin",
+    content: Annotated[
+        Path | None, Option(description="Photographs in a folder, or a video.")
+    ] = None,
     minutes: Annotated[
         float | None,
-        Option(help=f"Of training; {DEFAULT_MINUTES} by default, or {PAIR_MINUTES} for pairs."),
+        Option(
+            description=f"Of training; {DEFAULT_MINUTES} by default, or {PAIR_MINUTES} for pairs."
+        ),
     ] = None,
     steps: Steps = None,
     seed: Seed = 0,
-    teacher: Annotated[str | None, Option("--from", help="A slower style to imitate.")] = None,
-    add_to: Annotated[str | None, Option(help="A style file, or a built-in name.")] = None,
+    teacher: Annotated[
+        str | None, Option("--from", description="A slower style to imitate.")
+    ] = None,
+    add_to: Annotated[str | None, Option(description="A style file, or a built-in name.")] = None,
     small: Small = False,
     assignments: Assignments = None,
     overwrite: Overwrite = False,
@@ -115,7 +128,7 @@ def import_(
     checkpoints: Annotated[list[Path], Argument(metavar="CHECKPOINT...")],
     output: Output,
     painting: Annotated[
-        list[Path] | None, Option(help="For AdaIN or MicroAST. Repeatable.")
+        list[Path] | None, Option(description="For AdaIN or MicroAST. Repeatable.")
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

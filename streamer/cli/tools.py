@@ -28,18 +28,18 @@ from streamer.storage.inputs import Inputs
 
 GARMENT_MINUTES, DOODLE_MINUTES, MOST_VARIATIONS = 15, 30, 36
 
-learn = Typer(help="Train the networks for garments or doodles, from a labelled folder.")
+learn = Typer(description="Train the networks for garments or doodles, from a labelled folder.")
 Labelled = Annotated[
-    Path, Argument(metavar="FOLDER", help="Holds images/, labels/ and labels.txt.")
+    Path, Argument(metavar="FOLDER", description="Holds images/, labels/ and labels.txt.")
 ]
 
 
 def garments(
     folder: Labelled,
     paintings: Annotated[
-        Path | None, Option(help="A folder of them, for `streamer garment`.")
+        Path | None, Option(description="A folder of them, for `streamer garment`.")
     ] = None,
-    minutes: Annotated[float | None, Option(help=f"{GARMENT_MINUTES} by default.")] = None,
+    minutes: Annotated[float | None, Option(description=f"{GARMENT_MINUTES} by default.")] = None,
     steps: Steps = None,
     seed: Seed = 0,
     assignments: Assignments = None,
@@ -55,11 +55,12 @@ def garments(
 
 def doodles(
     folder: Labelled,
-    minutes: Annotated[float | None, Option(help=f"{DOODLE_MINUTES} by default.")] = None,
+    minutes: Annotated[float | None, Option(description=f"{DOODLE_MINUTES} by default.")] = None,
     steps: Steps = None,
     seed: Seed = 0,
     small: Annotated[
-        bool | None, Option("--small/--paper", help="The network's size; small without a GPU.")
+        bool | None,
+        Option("--small/--paper", description="The network's size; small without a GPU."),
     ] = None,
     assignments: Assignments = None,
     overwrite: Overwrite = False,
@@ -77,19 +78,25 @@ command(learn, doodles)
 
 
 def garment(
-    source: Annotated[Path, Argument(metavar="INPUT", help="A picture, a video or a folder.")],
+    source: Annotated[
+        Path, Argument(metavar="INPUT", description="A picture, a video or a folder.")
+    ],
     output: Annotated[Path, Argument(metavar="OUTPUT")],
-    reference: Annotated[Path | None, Option(help="Take the code from this picture.")] = None,
+    reference: Annotated[
+        Path | None, Option(description="Take the code from this picture.")
+    ] = None,
     sample: Annotated[
-        int | None, Option(min=0, help="Take the random code with this number.")
+        int | None, Option(ge=0, description="Take the random code with this number.")
     ] = None,
-    code: Annotated[Path | None, Option(help="Take a code that --save-code wrote.")] = None,
+    code: Annotated[Path | None, Option(description="Take a code that --save-code wrote.")] = None,
     variations: Annotated[
-        int | None, Option(min=1, max=MOST_VARIATIONS, help="Make a sheet of so many samples.")
+        int | None, Option(ge=1, le=MOST_VARIATIONS, description="Make a sheet of so many samples.")
     ] = None,
-    save_code: Annotated[Path | None, Option(help="Also write the code to this file.")] = None,
-    mask: Annotated[Path | None, Option(help="White where the clothes are.")] = None,
-    strength: Annotated[float, Option(help="From 0, the source, to 1.")] = 1.0,
+    save_code: Annotated[
+        Path | None, Option(description="Also write the code to this file.")
+    ] = None,
+    mask: Annotated[Path | None, Option(description="White where the clothes are.")] = None,
+    strength: Annotated[float, Option(description="From 0, the source, to 1.")] = 1.0,
     brush: Brush = 1.0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -138,11 +145,11 @@ def garment(
 
 def doodle(
     sketch: Annotated[
-        Path, Argument(metavar="SKETCH", help="A map of colours or of label numbers.")
+        Path, Argument(metavar="SKETCH", description="A map of colours or of label numbers.")
     ],
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="Ends in .png, .jpg or .webp.")],
+    output: Annotated[Path, Argument(metavar="OUTPUT", description="Ends in .png, .jpg or .webp.")],
     reference: Annotated[
-        Path | None, Option(help="A photograph, for the light and colours.")
+        Path | None, Option(description="A photograph, for the light and colours.")
     ] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,

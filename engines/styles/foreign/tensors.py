@@ -10,9 +10,11 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from engines.errors import UsageError
+from engines.styles.foreign.legacy import HoldsCodeError, read_legacy
 
 Tensors = dict[str, Tensor]
 
+ZIP = b"PK\x03\x04"
 WRAPPERS = ("state_dict", "model_state_dict", "model", "generator", "params", "net")
 PREFIXES = ("module.", "_orig_mod.")  # left by DataParallel and torch.compile
 
@@ -43,6 +45,9 @@ def _load(path: Path) -> object:
         return _from_onnx(path)
     if path.suffix.lower() == ".safetensors":
         return load_file(path)
+    with path.open("rb") as file:
+        if file.read(len(ZIP)) != ZIP:
+            return read_legacy(path.read_bytes())
     with warnings.catch_warnings(action="ignore"):
         return torch.load(path, "cpu", weights_only=True)
 
@@ -55,7 +60,7 @@ def read_tensors(path: Path) -> Tensors:
         raise
     except Exception as error:  # each library has several kinds for a bad file
         holds_code = isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)
-        if holds_code or "TorchScript" in str(error):
+        if holds_code or isinstance(error, HoldsCodeError) or "TorchScript" in str(error):
             raise UsageError(
                 f"{path} holds code, which is never run: save its state_dict"
             ) from error

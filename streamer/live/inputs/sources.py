@@ -90,7 +90,7 @@ def _read(
         paced = container.format.name == "hls" or (recorded and not label.startswith("rtmp"))
         paced, pictures = paced and not device, 0
         if video and paced:  # threads hold frames back, which only a file can afford
-            video.thread_type = "AUTO"
+            video.codec_context.thread_type = "AUTO"
         rate = (video and exact(video.guessed_rate)) or None
         aspect = (video and exact(video.sample_aspect_ratio)) or Fraction(1)
         display = Display(container, video) if video and paced else None

@@ -47,7 +47,7 @@ class _SoundTrack:
     def __init__(self, container: OutputContainer) -> None:
         self._container, self._position, self._heard_at = container, 0, -np.inf
         self.stream = container.add_stream("aac", SAMPLE_RATE, layout="stereo")
-        self.stream.bit_rate = SOUND_BITRATE
+        self.stream.codec_context.bit_rate = SOUND_BITRATE
         self.stream.codec_context.options = {"aac_coder": "fast"}
 
     def _encode(self, samples: np.ndarray) -> None:

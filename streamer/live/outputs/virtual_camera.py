@@ -36,7 +36,7 @@ def _open_loopback(device: str, shape: VideoShape) -> VirtualCamera:
     container = av.open(device, "w", "v4l2")
     stream = container.add_stream("rawvideo", shape.rate, width=shape.width, height=shape.height)
     assert isinstance(stream, av.VideoStream)
-    stream.pix_fmt, stream.codec_context.time_base = "yuv420p", shape.time_base
+    stream.codec_context.pix_fmt, stream.codec_context.time_base = "yuv420p", shape.time_base
     with devices.device_causes():
         container.start_encoding()
     numbers = iter(range(sys.maxsize))

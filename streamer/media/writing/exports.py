@@ -97,7 +97,7 @@ def write_gif(reel: Reel, path: Path) -> None:
         assert isinstance(stream, av.VideoStream)
         for number, frame in enumerate(_indexed(reel)):
             if not number:
-                stream.width, stream.height = frame.width, frame.height
+                stream.codec_context.width, stream.codec_context.height = frame.width, frame.height
             for packet in stream.encode(frame):
                 packet.duration = max(
                     end - (packet.pts or 0), GIF_SHORTEST_TICKS

@@ -31,13 +31,13 @@ def _speakers(layout: av.AudioLayout | str) -> set[str]:
 
 def _layout_of(track: av.AudioStream) -> av.AudioLayout:
     """PCM often names none, and then has the usual one."""
-    unnamed = track.layout.name.endswith("channels")
-    return av.AudioLayout(f"{track.channels}c") if unnamed else track.layout
+    unnamed = track.cctx.layout.name.endswith("channels")
+    return av.AudioLayout(f"{track.cctx.channels}c") if unnamed else track.cctx.layout
 
 
 def _has_usual_layout(track: av.AudioStream) -> bool:
-    return not 2 < track.channels <= 8 or _speakers(_layout_of(track)) == _speakers(
-        f"{track.channels}c"
+    return not 2 < track.cctx.channels <= 8 or _speakers(_layout_of(track)) == _speakers(
+        f"{track.cctx.channels}c"
     )
 
 
@@ -68,13 +68,15 @@ class ConvertedSound:
 
     def __init__(self, track: av.AudioStream, output: OutputContainer, encoder: Encoder) -> None:
         rates = av.Codec(encoder, "w").audio_rates or ()
-        self.stream = output.add_stream(encoder, track.rate if track.rate in rates else 48000)
-        self.stream.layout = _fitting_layout(_layout_of(track), encoder)
-        self.stream.bit_rate = BITS_PER_CHANNEL * self.stream.channels
+        self.stream = output.add_stream(
+            encoder, track.cctx.rate if track.cctx.rate in rates else 48000
+        )
+        self.stream.cctx.layout = _fitting_layout(_layout_of(track), encoder)
+        self.stream.cctx.bit_rate = BITS_PER_CHANNEL * self.stream.cctx.channels
         if encoder == "flac":
-            self.stream.format = av.AudioFormat("s32")  # of which it keeps 24 bits
-        if encoder == "libopus" and self.stream.channels > 2:
-            self.stream.codec_context.options = {"mapping_family": "1"}  # or they change places
+            self.stream.cctx.format = av.AudioFormat("s32")  # of which it keeps 24 bits
+        if encoder == "libopus" and self.stream.cctx.channels > 2:
+            self.stream.cctx.options = {"mapping_family": "1"}  # or they change places
         self._track, self._position = track, -math.inf  # in samples
         self._form: tuple[str, str, int] | None = None
 
@@ -88,7 +90,7 @@ class ConvertedSound:
             if (form := (frame.format.name, frame.layout.name, frame.rate)) != self._form:
                 self._form = form
                 self._resampler = av.AudioResampler(
-                    self.stream.format, self.stream.layout, self.stream.rate
+                    self.stream.cctx.format, self.stream.cctx.layout, self.stream.cctx.rate
                 )
             for even in self._resampler.resample(frame):
                 yield from self._place(even)
@@ -97,12 +99,12 @@ class ConvertedSound:
         return self.stream.encode(None)
 
     def _place(self, frame: av.AudioFrame) -> Iterator[av.Packet]:
-        rate = self.stream.rate
+        rate = self.stream.cctx.rate
         due = round((frame.time or 0) * rate)
         if due - self._position > LONGEST_SILENCE_SECONDS * rate:
             self._position = due
         while (gap := due - self._position) > SLACK_SECONDS * rate:
-            silence = av.AudioFrame(frame.format, self.stream.layout, int(min(gap, rate)))
+            silence = av.AudioFrame(frame.format, self.stream.cctx.layout, int(min(gap, rate)))
             for plane in silence.planes:
                 plane.update(bytes(plane.buffer_size))
             yield from self._encode(silence)
@@ -110,7 +112,7 @@ class ConvertedSound:
             yield from self._encode(frame)
 
     def _encode(self, frame: av.AudioFrame) -> list[av.Packet]:
-        frame.rate, frame.time_base = self.stream.rate, Fraction(1, self.stream.rate)
+        frame.rate, frame.time_base = (self.stream.cctx.rate, Fraction(1, self.stream.cctx.rate))
         frame.pts, self._position = int(self._position), self._position + frame.samples
         return self.stream.encode(frame)
 
@@ -123,12 +125,12 @@ def sound_carrier(
     notify: Notify,
 ) -> CopiedSound | ConvertedSound | None:
     """A `broken` track has gaps to be filled."""
-    if track.codec_context is None or not track.rate:
+    if track.codec_context is None or not track.cctx.rate:
         notify(f"left out sound track {track.index}, which cannot be read")
         return None
-    codec = track.codec_context.codec.canonical_name
+    codec = track.cctx.codec.canonical_name
     expected = kind.sound_codecs is None or codec.partition("_")[0] in kind.sound_codecs
-    fits = expected and bool(output.supported_codecs & {codec, track.codec_context.name})
+    fits = expected and bool(output.supported_codecs & {codec, track.cctx.name})
     new = kind.sound_codecs[0] if kind.sound_codecs else "aac"
     if kind.muxer == "matroska" and codec.startswith("pcm") and not _has_usual_layout(track):
         fits, new = False, "flac"  # Matroska states only how many channels there are
@@ -139,6 +141,6 @@ def sound_carrier(
         "fill its gaps" if fits else f"suit {kind.muxer}",
     )
     notify(f"converted {codec} sound to {new.upper()}, to {why}")
-    if carrier.stream.channels != track.channels:
-        notify(f"sound in {track.layout.name} is now in {carrier.stream.layout.name}")
+    if carrier.stream.cctx.channels != track.cctx.channels:
+        notify(f"sound in {track.cctx.layout.name} is now in {carrier.stream.cctx.layout.name}")
     return carrier
