@@ -7,21 +7,22 @@ COMPILE := $(BIN)/python -m compileall -q streamer engines calibration
 # These keep time with real servers, so they run alone.
 LIVE_TESTS := tests/test_live_*.py
 
-.PHONY: demo test bench browser rtmp-server
+.PHONY: demo test test-all bench browser rtmp-server
 
 demo: .venv/installed
 	$(BIN)/streamer stylize streamer/live/demo.mp4 demo.mp4 --style starry-night -y
 
-test: export TEST_ENGINES := $(CURDIR)/.venv/test-engines
-test: .venv/installed-dev browser rtmp-server
+test: CHOSEN := -m 'not slow'
+test test-all: export TEST_ENGINES := $(CURDIR)/.venv/test-engines
+test test-all: .venv/installed-dev browser rtmp-server
 	rm -rf "$(TEST_ENGINES)"
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(COMPILE)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore-glob '$(LIVE_TESTS)'
-	$(BIN)/pytest $(LIVE_TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(CHOSEN) -n 2 --dist loadfile --ignore-glob '$(LIVE_TESTS)'
+	$(BIN)/pytest $(CHOSEN) $(LIVE_TESTS)
 
 bench: .venv/installed
 	$(COMPILE)

@@ -43,6 +43,7 @@ def test_every_kind_of_entry_counts_towards_the_limit(cache, monkeypatch, kind):
     assert list(cache.iterdir()) == [newest]
 
 
+@pytest.mark.slow
 def test_two_cold_runs_at_once_leave_one_good_engine(cache, clip, tmp_path):
     command = [*COMMAND, "stylize", clip, "--brush", "2", "--json"]
     runs = [
@@ -53,6 +54,7 @@ def test_two_cold_runs_at_once_leave_one_good_engine(cache, clip, tmp_path):
     assert min(read_entry(entry).psnr_db.values()) > 35
 
 
+@pytest.mark.slow
 def test_it_paints_with_no_cache_that_can_be_written(cache, clip, tmp_path, caplog):
     cache.write_text("a file is in the folder's place")
     report = streamer.stylize(clip, tmp_path / "out.mp4", brush=2)
@@ -60,6 +62,7 @@ def test_it_paints_with_no_cache_that_can_be_written(cache, clip, tmp_path, capl
     assert caplog.text.count("cannot cache") == 1
 
 
+@pytest.mark.slow
 def test_int8_is_right_with_only_avx2_and_its_engine_is_no_obstacle_later(cache, clip, tmp_path):
     command = [*COMMAND, "stylize", clip, tmp_path / "a.mp4", "--brush=2", "--crf=0", "--json"]
     limited = subprocess.check_output(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})

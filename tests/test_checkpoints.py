@@ -104,6 +104,7 @@ def test_a_network_of_several_files_takes_any_painting(tmp_path, painting, netwo
         find_style(f"{paths[-1]}#{painting}")
 
 
+@pytest.mark.slow
 def test_importing_calibrates_and_the_engines_agree(tmp_path):
     made_up(foreign.cyclegan, checkpoint := tmp_path / "latest_net_G.pth")
     output = tmp_path / "a.safetensors"
@@ -207,6 +208,7 @@ def test_a_damaged_painting_says_so(painting):
         find_style(painting)
 
 
+@pytest.mark.slow
 def test_a_warm_start_with_a_painting_and_a_region_needs_no_torch(clip, painting, tmp_path):
     arguments = f"{str(clip)!r}, 'a.mp4', {str(painting)!r}"
     call = f"streamer.stylize({arguments}, only='person', overwrite=True)"

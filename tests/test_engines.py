@@ -36,7 +36,11 @@ def with_ranges_times(factor, style):
 
 
 @pytest.mark.parametrize(
-    "layout", [Layout(161, 121, "yuv420"), Layout(900, 1300, "rgb", 2, "best")]
+    "layout",
+    [
+        Layout(161, 121, "yuv420"),
+        pytest.param(Layout(900, 1300, "rgb", 2, "best"), marks=pytest.mark.slow),
+    ],
 )
 @pytest.mark.parametrize(("precision", "least_db"), [("int8", 35), ("bf16", 45), ("fp32", 65)])
 def test_openvino_agrees_with_the_reference(style, layout, precision, least_db):
@@ -53,6 +57,7 @@ def test_every_built_in_style_runs_in_int8(name):
     assert check_stream(engine.open_stream(), engine.spec) > 35
 
 
+@pytest.mark.slow
 def test_a_precision_that_strays_is_refused_with_the_reason(style, caplog):
     miscalibrated = with_ranges_times(1 / 30, style)
     assert load_engine(miscalibrated, LAYOUT).precision != "int8"
@@ -80,6 +85,7 @@ def test_streams_of_one_engine_share_no_state(style, name):
     assert np.array_equal(busy(second)[0], alone(second)[0])
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_and_mended(style, tmp_path, monkeypatch, caplog):
     def compiles(style):
         caplog.clear()

@@ -157,6 +157,7 @@ def test_a_pair_makes_an_ordinary_style(tmp_path):
             call_streamer("train", "--pair", photo, *wrong, "-o", tmp_path / "other.safetensors")
 
 
+@pytest.mark.slow
 def test_the_studio_learns_only_from_a_repainting_of_its_own_snapshot(monkeypatch):
     def png(rgb):
         Image.fromarray(rgb).save(file := BytesIO(), "png")

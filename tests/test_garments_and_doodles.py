@@ -119,6 +119,7 @@ def test_clothes_are_learnt_and_then_only_they_are_painted(tmp_path, capsys, cli
         run("learn garments data")
 
 
+@pytest.mark.slow
 def test_a_code_comes_from_a_reference_a_sample_or_a_file(tmp_path, monkeypatch, clip):
     monkeypatch.setattr("calibration.methods.garment_vae.FIRST_REFERENCES", 8)
     monkeypatch.setattr("calibration.methods.adain.CALIBRATED_PAINTINGS", 1)
@@ -190,6 +191,7 @@ def test_any_labels_get_colours_that_are_far_apart():
     assert (np.linalg.norm(colours[:, None] - colours, axis=2) + 999 * np.eye(32)).min() > 40
 
 
+@pytest.mark.slow
 def test_doodles_are_learnt_and_painted_by_the_command_and_the_page(tmp_path, page, monkeypatch):
     monkeypatch.setattr("calibration.methods.published.spade.CODE_STEPS", 3)
     labelled_folder(tmp_path / "data", b"sky\ngrass", map(landscape, range(4)))

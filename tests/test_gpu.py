@@ -40,6 +40,7 @@ def fp16_psnr_db(style, layout):
 
 
 @pytest.mark.parametrize("quality", ["fast", "best"])
+@pytest.mark.slow
 def test_fp16_agrees_with_fp32_on_white_black_and_noisy_1080p(style, quality):
     assert fp16_psnr_db(style, Layout(1920, 1080, "yuv420", quality=quality)) > 40
 
@@ -83,6 +84,7 @@ def test_torch_buffers_carry_frames_and_state(style):
     assert check_stream(GpuStream(gpu, bind, spec, graph.blank_state()), spec, extremes=True) > 60
 
 
+@pytest.mark.slow
 def test_the_graph_for_torch_tensorrt_survives_export_saving_and_loading(style, monkeypatch):
     def on_the_cpu(self):
         self._gpu, self.library = TorchGpu(torch.device("cpu")), "torch"
@@ -151,6 +153,7 @@ def test_the_gpu_check_lists_what_is_missing_and_does_not_pass(tmp_path):
     assert all(list(result) == ["missing"] for result in results.values())
 
 
+@pytest.mark.slow
 def test_the_gpu_checks_measurements_run_on_the_cpu(monkeypatch):
     monkeypatch.setattr(gpu_check, "SIZE", (160, 96))
     monkeypatch.setattr(gpu_check, "SECONDS_PER_TIMING", 0.05)

@@ -232,6 +232,7 @@ DROP = """([name, bytes]) => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_dropped_painting_becomes_the_style(page, still, tmp_path):
     def colour():
         page.wait_for_timeout(20)  # lets the page run
@@ -273,6 +274,7 @@ def test_a_repainted_snapshot_is_learnt_from(page, still):
         assert session.stop() == 130
 
 
+@pytest.mark.slow
 def test_the_page_chooses_a_region_and_a_style_for_the_rest(page, still):
     def corner():
         page.wait_for_timeout(20)

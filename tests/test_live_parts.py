@@ -124,6 +124,7 @@ def test_styles_cross_fade_from_the_next_frame(style):
 
 
 @pytest.mark.parametrize("change", ["network", "step"])
+@pytest.mark.slow
 def test_painting_goes_on_while_another_engine_is_built(style, change):
     painter = LivePainter(
         Settings(style, Controls(), EngineConfig("openvino", brush=1.4)), (320, 180)

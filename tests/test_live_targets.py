@@ -121,6 +121,7 @@ def test_rtmp_is_steady_in_sync_and_outlives_its_server(clapper, tmp_path):
             assert session.stop() == 130
 
 
+@pytest.mark.slow
 def test_a_lost_rtmp_source_shows_the_card_and_comes_back(clapper, tmp_path):
     port = free_port()
     url = f"rtmp://127.0.0.1:{port}/live/{KEY}"

@@ -51,6 +51,7 @@ def numbers_of(path, source):
     join_ms=st.integers(100, 1700),
     name=st.sampled_from(["in.mp4", "in.mkv", "in.ts"]),
 )
+@pytest.mark.slow
 def test_two_cuts_hold_each_frame_once(tmp_path_factory, gaps, join_ms, name):
     folder = tmp_path_factory.mktemp("cuts")
     source = write_clip(folder / name, np.cumsum([0, *gaps]).tolist(), size=(256, 32))

@@ -98,6 +98,7 @@ def test_a_video_has_a_warp_error(clip, capsys):
     assert 0 < figures["warp_error"] < 4
 
 
+@pytest.mark.slow
 def test_compare_trains_once_and_tabulates_held_out_pictures(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("calibration.metrics.fid.SIDE", 80)
     for number in range(8):
@@ -171,6 +172,7 @@ def test_the_findings_follow_the_times(gatys, sanet, verdicts):
     assert [finding.holds for finding in findings(rows)] == verdicts
 
 
+@pytest.mark.slow
 def test_the_bench_writes_four_files_and_marks_what_it_did_not_measure(tmp_path, capsys):
     narrowed = "--method gatys --method udnie --size 64 --size 96x64 --engine torch --minutes 0"
     call_streamer("bench", *narrowed.split(), "-o", tmp_path)

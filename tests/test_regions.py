@@ -37,6 +37,7 @@ def test_each_can_have_its_own_style():
     assert np.array_equal(both[BACKGROUND], paint("monet")[BACKGROUND])
 
 
+@pytest.mark.slow
 def test_the_persons_edge_is_steadier_with_smoothing():
     def wobble(smoothing):
         stylizer, random, masks = (
@@ -85,6 +86,7 @@ def test_a_mask_video_is_followed_by_time(clip, tmp_path):
     assert [gap(stylizer(scene(), at), scene()) == 0 for at in (0, 9, 0.1)] == [True, False, True]
 
 
+@pytest.mark.slow
 def test_two_styles_in_a_video(clip, tmp_path):
     Image.fromarray(np.tile(np.arange(320) >= 160, (180, 1))).save(mask := tmp_path / "m.png")
     both, right, left = (

@@ -49,6 +49,7 @@ def test_a_restored_session_goes_on_exactly(engine):
 
 
 @pytest.mark.parametrize("mask", MaskSource)
+@pytest.mark.slow
 def test_each_kind_of_mask_is_exported_faithfully(style, mask):
     spec = StepSpec(
         (style,), Layout(321, 181, "yuv420", brush=2, quality="best", assisted=True), mask
@@ -85,6 +86,7 @@ def test_a_generator_reads_the_warped_frame_and_keeps_state_of_its_own(monkeypat
     assert np.median(state["history"][0, 0, 65:115, 197:200]) > 60
 
 
+@pytest.mark.slow
 def test_the_exported_file_needs_only_frames_and_controls_and_takes_any_size(tmp_path):
     file = tmp_path / "step.onnx"
     options = "--engine=openvino", "--precision=fp32", "--brush=2", "--size=320x180"

@@ -132,6 +132,7 @@ def test_a_moving_thing_leaves_no_ghost():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 1), (1, 5)])
+@pytest.mark.slow
 def test_the_smallest_arrays_keep_their_channels_in_the_compiled_engine(shape):
     rgb = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
     assert np.array_equal(paint_all([rgb] * 3, strength=0, brush=2, engine="openvino"), [rgb] * 3)

@@ -100,6 +100,7 @@ def assert_builds(monkeypatch, spec, precision="fp16", read=None):
 @pytest.mark.parametrize(
     "architecture", ["animegan", "johnson", "mgan", "microast", "resnet", "vgg-adain"]
 )
+@pytest.mark.slow
 def test_each_importable_architecture_builds_with_all_the_ports(monkeypatch, architecture):
     network, layout = make_generator(architecture, {}), replace(WITHOUT_FLOW, pixels="deep")
     style = Style(
@@ -119,8 +120,8 @@ def test_the_bare_generator_that_the_bench_times_builds(monkeypatch, style):
     [
         ("starry-night", "int8"),
         ("la-calanque", "fp16"),
-        ("la-calanque", "int8"),
-        ("pastel", "fp32"),
+        pytest.param("la-calanque", "int8", marks=pytest.mark.slow),
+        pytest.param("pastel", "fp32", marks=pytest.mark.slow),
     ],
 )
 def test_engines_build_with_the_right_tensors(monkeypatch, name, precision):
@@ -137,6 +138,7 @@ def test_engines_build_with_the_right_tensors(monkeypatch, name, precision):
         (MaskSource.PICTURE, WITHOUT_FLOW),
     ],
 )
+@pytest.mark.slow
 def test_a_mask_and_a_second_style_are_in_the_one_engine(monkeypatch, style, mask, layout):
     assert_builds(monkeypatch, StepSpec((style, find_style("monet")), layout, mask))
 
@@ -189,6 +191,7 @@ def test_the_runner_overlaps_frames_and_paints_as_the_reference_does(style, gpu)
 @pytest.mark.parametrize(
     ("owner", "name"), [(PyCudaGpu, "wait"), (fake_gpu.Event, "synchronize")], ids=["GPU", "host"]
 )
+@pytest.mark.slow
 def test_the_stand_in_catches_a_missing_wait(style, gpu, monkeypatch, owner, name):
     _, stream = start()
     monkeypatch.setattr(owner, name, lambda *_: None)
@@ -252,6 +255,7 @@ def test_an_engine_built_without_its_card_is_checked_at_first_use(style, gpu, em
     assert gpu.kernel_builds == 1
 
 
+@pytest.mark.slow
 def test_full_tensorrt_is_preferred_and_keeps_timings(style, gpu, empty_cache, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorrt", tensorrt_rtx)  # it has the same calls
     for precision in "fp16", "fp32":
