@@ -56,7 +56,7 @@ class Layout:
     def working_size(self) -> Size:
         """The generator's size. Its area is fixed, so strokes scale with the frame."""
         if self.proxied:
-            return self.height, self.width
+            return self.height // self.passes, self.width // self.passes
         scale = math.sqrt(WORKING_AREA / (self.width * self.height)) / self.brush
         longest = WORKING_AREA / self.brush**2 / SHORTEST_SIDE  # a thin strip is squeezed
         sides = (min(max(n * scale, SHORTEST_SIDE), longest) for n in (self.height, self.width))
@@ -65,10 +65,11 @@ class Layout:
 
     @property
     def proxy(self) -> "Layout":
-        """At the working size, where that is quicker. Frames of one shape then share an engine."""
-        rows, columns = self.working_size
+        """At the stylized size, where that is quicker. Frames of one shape then share an engine."""
+        rows, columns = self.stylized_size
         larger = self.height > rows and self.width > columns
-        if larger and self.has_inbetweens and self.pixels != "deep":
+        usual = self.quality == FAST or self.passes == 2  # a proxy's passes follow from its quality
+        if larger and usual and self.assisted and self.pixels != "deep" and not self.drawn:
             return replace(self, width=columns, height=rows, proxied=True)
         return self
 
@@ -80,7 +81,7 @@ class Layout:
     @property
     def passes(self) -> int:
         """At best quality a finer brush goes over the first, if the frame is large enough."""
-        shows_more = self.width * self.height > 1.25 * math.prod(self.working_size)
+        shows_more = self.proxied or self.width * self.height > 1.25 * math.prod(self.working_size)
         return 2 if self.quality == BEST and shows_more and not self.drawn else 1
 
     @property

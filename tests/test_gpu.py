@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -20,7 +21,9 @@ from engines.compile.export import fp16_on_cpu
 from engines.compile.memory import what_would_fit
 from engines.compile.probe import probe_inputs
 from engines.compile.selection import EngineConfig, Wanted, start_stream
+from engines.errors import EngineError
 from engines.layout import MAX_SIDE, Layout
+from engines.networks import make_generator, stored_network
 from engines.runtimes import nvidia
 from engines.runtimes.cuda import CudaRuntime
 from engines.runtimes.overlap import GpuStream
@@ -29,6 +32,7 @@ from engines.runtimes.torch_gpu import TorchGpu
 from engines.runtimes.torch_tensorrt_gpu import TorchTensorRtRuntime
 from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import DRAWN_LOOKS, built_in_styles
+from engines.styles.file import Style
 from streamer.media.reading import nvdec
 
 LAYOUT = Layout(480, 270, "yuv420", brush=2, quality="best")
@@ -50,6 +54,18 @@ def test_no_style_overflows_in_fp16(name):
     assert (
         fp16_psnr_db(built_in_styles()[name], Layout(320, 180, "rgb", brush=2, assisted=True)) > 40
     )
+
+
+def test_cyclegans_resnet_passes_in_fp16_but_not_if_it_overflows():
+    torch.manual_seed(0)
+    network, layout = (
+        make_generator("resnet", {"width": 8}),
+        Layout(320, 180, "rgb", 2, assisted=True),
+    )
+    style = Style("", "", "", stored_network("resnet", network), network.neutral_style().numpy())
+    assert fp16_psnr_db(style, layout) > 40
+    with pytest.raises(EngineError, match="NaN"):
+        fp16_psnr_db(replace(style, vector=style.vector * 1e5), layout)
 
 
 class HostTraffic(TorchDispatchMode):

@@ -176,10 +176,17 @@ def both_ways(monkeypatch, frame, **options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"strength": 0.4}, {"keep_colors": True}, {"background_style": "udnie"}]
+    "options",
+    [
+        {},
+        {"strength": 0.4},
+        {"keep_colors": True},
+        {"quality": "best"},
+        {"background_style": "udnie"},
+    ],
 )
 def test_a_proxy_gives_the_whole_steps_picture(monkeypatch, options):
-    frame = scene(0, 640, 360)
+    frame = scene(0, 704, 396)
     proxied, whole = both_ways(monkeypatch, frame, **options)
     assert gap(proxied, whole) < gap(whole, frame) / 4
     assert fine_detail(proxied).std() == pytest.approx(fine_detail(whole).std(), rel=0.1)

@@ -21,12 +21,20 @@ def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
 
 
 def check_stream(stream: Stream, spec: StepSpec, *, extremes: bool = False) -> float:
-    """The PSNR of the worst probe frame, in dB."""
+    """The PSNR of the worst probe frame, in dB. A blank frame need only stay finite.
+
+    Instance normalisation makes a blank frame's picture out of rounding errors, so there even two
+    runs in FP32 can be only 20 dB apart.
+    """
     reference = TorchRuntime().load(b"", spec, "fp32")()
     frames = [*probe_inputs(spec), *(extreme_inputs(spec) if extremes else ())]
     frames += [as_inbetween(frames[-1])] * spec.layout.has_inbetweens
     pairs = zip(stream.run_all(frames), reference.run_all(frames), strict=True)
-    count = len(spec.layout.plane_shapes)
-    worst = min(psnr_db(ours[:count], theirs[:count]) for ours, theirs in pairs)
+    count, first = len(spec.layout.plane_shapes), next(iter(spec.layout.plane_shapes))
+    worst = min(
+        psnr_db(ours[:count], theirs[:count])
+        for frame, (ours, theirs) in zip(frames, pairs, strict=True)
+        if np.ptp(frame[first]) or not extremes
+    )
     check_finite(stream.snapshot().values())
     return worst

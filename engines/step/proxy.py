@@ -14,7 +14,7 @@ def proxy_of(planes: Planes, layout: Layout) -> Planes:
     """The planes that an engine of this layout takes."""
     if not layout.proxied:
         return planes
-    return [resized(plane, layout.working_size, cv2.INTER_CUBIC) for plane in planes]
+    return [resized(plane, layout.stylized_size, cv2.INTER_CUBIC) for plane in planes]
 
 
 def _with_detail(

@@ -20,7 +20,12 @@ export function connect(path, query = {}) {
   return new WebSocket(url);
 }
 
+// A hidden page lets go of its socket, so that the server encodes nothing for it.
 export function watch(canvas, query) {
+  if (document.hidden) {
+    document.addEventListener("visibilitychange", () => watch(canvas, query), { once: true });
+    return;
+  }
   const socket = connect("picture", query);
   const screen = canvas.getContext("bitmaprenderer");
   let shown = Promise.resolve(); // keeps the pictures in order, though they decode side by side
@@ -34,7 +39,14 @@ export function watch(canvas, query) {
       screen.transferFromImageBitmap(picture);
     }).catch(console.error).then(() => socket.readyState === WebSocket.OPEN && socket.send(""));
   };
+  const pause = () => {
+    socket.onclose = null;
+    socket.close();
+    watch(canvas, query);
+  };
+  document.addEventListener("visibilitychange", pause, { once: true });
   socket.onclose = () => {
+    document.removeEventListener("visibilitychange", pause);
     screen.transferFromImageBitmap(null);
     setTimeout(watch, RECONNECT_MS, canvas, query);
   };
