@@ -57,11 +57,12 @@ browser:
 		|| echo "Chromium could not be installed."; \
 	fi
 
-# The live tests start their own nginx. It is unpacked and not installed, which would start a service.
+# The live tests start their own nginx, and read it with rtmpdump. Both are unpacked and not
+# installed, which would start a service.
 rtmp-server: | $(BIN)/python
-	@if [ ! -e .venv/nginx/usr/sbin/nginx ] && command -v apt-get >/dev/null; then \
+	@if [ ! -e .venv/nginx/usr/bin/rtmpdump ] && command -v apt-get >/dev/null; then \
 		if [ "$$(id -u)" = 0 ]; then apt-get update -qq; fi; \
-		mkdir -p .venv/nginx && cd .venv/nginx && apt-get download -qq nginx libnginx-mod-rtmp \
+		mkdir -p .venv/nginx && cd .venv/nginx && apt-get download -qq nginx libnginx-mod-rtmp rtmpdump librtmp1 \
 		&& for package in *.deb; do dpkg -x $$package .; done \
 		|| echo "nginx could not be had."; \
 	fi

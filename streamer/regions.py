@@ -16,7 +16,6 @@ from engines.errors import UsageError
 from engines.layout import Layout
 from engines.masks.clothes import ClothesFinder
 from engines.pictures.reading import read_picture
-from engines.step.ports import INSIDE, OUTSIDE
 from engines.step.spec import MaskSource
 from engines.styles.catalogue import existing_file
 from engines.styles.learned import CLOTHES, learned_style
@@ -29,6 +28,7 @@ log = logging.getLogger(__name__)
 
 PERSON, BACKGROUND = "person", "background"
 WORDS = PERSON, BACKGROUND, CLOTHES
+EVERYTHING = "everything"  # with the people found all the same, for a strength of their own
 NOISE_LEVELS = 10  # in a compressed mask, this near black is black, and likewise white
 
 Masker = Callable[
@@ -103,10 +103,13 @@ class Region:
             return MaskSource.PICTURE
         return MaskSource.PROBABILITY if self.name == CLOTHES else MaskSource.PERSON
 
-    @property
-    def side(self) -> tuple[int, int]:
-        """Of the mask, on which the main style goes."""
-        return OUTSIDE if self == Region(BACKGROUND) else INSIDE
+    def shares(self, person_strength: float = 1) -> tuple[float, float]:
+        """The step's `region`: the main style's share outside the mask, and what the mask adds."""
+        outside = float(self in (Region(BACKGROUND), Region(EVERYTHING)))
+        inside = person_strength if self.source == MaskSource.PERSON else 1
+        if self == Region(BACKGROUND):
+            inside = 0
+        return outside, inside - outside
 
     def start(self, layout: Layout, coding: YuvCoding) -> Masker | None:
         """What gives each frame's mask, unless the step finds it."""

@@ -72,10 +72,8 @@ class Session:
 
     def _inputs(self, analysis: Analysis) -> Arrays:
         settings, last = self.settings, self._last_styles
-        self._last_styles, side = (
-            settings.styles,
-            settings.region.side if settings.region else EVERYWHERE,
-        )
+        self._last_styles, region = settings.styles, settings.region
+        side = region.shares(settings.person_strength) if region else EVERYWHERE
         return step_inputs(
             self.engine.spec, analysis.seen, settings.controls, settings.styles, last, side
         )

@@ -47,6 +47,7 @@ class Settings:
     config: EngineConfig = field(default_factory=EngineConfig)
     region: Region | None = None
     background: Style | None = None  # for what is outside the region
+    person_strength: float = 1.0  # times the strength, where the region finds people
 
     @property
     def styles(self) -> tuple[Style, ...]:

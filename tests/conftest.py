@@ -73,7 +73,8 @@ def no_downloads(vgg_file, monkeypatch):
 
 
 @pytest.fixture
-def page(browser):
+def page(request):
+    browser = request.getfixturevalue(getattr(request, "param", "chromium"))
     context, errors = browser.new_context(viewport={"width": 1280, "height": 800}), []
     opened = context.new_page()
     opened.on("pageerror", errors.append)
@@ -91,7 +92,23 @@ def own_settings(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def playwright():
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def firefox(playwright):
+    if not (found := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("Firefox is not installed")
+    camera = {"media.navigator.streams.fake": True, "media.navigator.permission.disabled": True}
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=found, firefox_user_prefs=camera
+    )
+
+
+@pytest.fixture(scope="module")
+def chromium(playwright, tmp_path_factory):
     found = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     film = write_camera_clip(tmp_path_factory.mktemp("camera") / "camera.y4m")
     flags = [
@@ -101,5 +118,9 @@ def browser(tmp_path_factory):
         "--use-fake-ui-for-media-stream",
         f"--use-file-for-fake-video-capture={film}",
     ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=flags)
+    return playwright.chromium.launch(executable_path=found, args=flags)
+
+
+@pytest.fixture(scope="session")
+def still(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("clips") / "still.mp4", [0])

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import socket
 import subprocess
 import sys
 from fractions import Fraction
@@ -188,3 +189,8 @@ def mutated(content, chance):
     return (
         content[:place] + bytes([content[place] ^ chance.randrange(1, 256)]) + content[place + 1 :]
     )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]

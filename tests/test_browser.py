@@ -26,12 +26,12 @@ PLAY_TO_THE_END = """async () => {
 @pytest.mark.parametrize(
     "options", [{"sound": "aac", "matrix": "ITU709"}, {"sound": "pcm_s16le", "full_range": True}]
 )
-def test_the_output_plays_in_its_own_colours(browser, tmp_path, monkeypatch, options):
+def test_the_output_plays_in_its_own_colours(chromium, tmp_path, monkeypatch, options):
     monkeypatch.setattr(segments, "SEGMENT_FRAMES", 5)
     source = write_clip(tmp_path / "in.mkv", **options)
     output = streamer.stylize(source, tmp_path / "out.mp4").output
     (tmp_path / "page.html").write_text('<video src="out.mp4" muted></video>')
-    page = browser.new_page()
+    page = chromium.new_page()
     page.goto((tmp_path / "page.html").as_uri())
     seconds, sound_bytes, last_frame = page.evaluate(PLAY_TO_THE_END)
     shown = Image.open(io.BytesIO(base64.b64decode(last_frame.partition(",")[2]))).convert("RGB")

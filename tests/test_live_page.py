@@ -10,36 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from live_session import decode, eventually, live
-from media import gap, read_frames, scene, write_clip
+from media import gap, read_frames, scene
 from PIL import Image
 from playwright.sync_api import expect
+from studio import DROP, painted, shown
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from engines.styles.catalogue import built_in_styles
-from streamer import Stylizer
 from streamer.live.inputs.devices import list_devices
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def still(tmp_path_factory):
-    return write_clip(tmp_path_factory.mktemp("clips") / "still.mp4", [0])
-
-
-def shown(page):
-    """The middle of the canvas, where the picture is, as the user sees it."""
-    canvas = Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB")
-    spare = (canvas.height - canvas.width * 9 / 16) / 2
-    across, down = max(-spare * 16 / 9, 0), max(spare, 0)
-    return np.asarray(
-        canvas.resize((320, 180), box=(across, down, canvas.width - across, canvas.height - down))
-    )
-
-
-def painted(style, picture):
-    return Stylizer(style, brush=2, engine="torch")(picture)
 
 
 @pytest.mark.skipif(bool(list_devices("video")), reason="this machine has a camera")
@@ -59,9 +38,8 @@ def test_with_no_camera_the_page_offers_its_own_and_the_demo(page, tmp_path, mon
 
         assert (tmp_path / "opened").read_text().strip() == session.url
 
-        page.reload()  # which turns the camera off
-        expect(page.get_by_text("No page is sending its camera")).to_be_visible()
-        page.get_by_role("button", name="Play the demo clip").click()
+        page.get_by_role("combobox", name="Source", exact=True).select_option("demo")
+        eventually(lambda: page.evaluate("localStorage.length") == 0)
         session.paints(5)
         assert session.ask("state")["source"] == "demo"
 
@@ -223,13 +201,6 @@ def test_a_viewer_that_does_not_answer_gets_no_backlog(still):
         viewer.send("")
         assert decode(viewer.recv(5)).shape == (180, 320, 3)
         assert [style["name"] for style in session.ask("styles")] == list(built_in_styles())
-
-
-DROP = """([name, bytes]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-}"""
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The live session's clocks, governor, painter, settings and devices."""
 
 import errno
+import io
 import socket
 import sys
 import time
@@ -30,6 +31,7 @@ from streamer.live.frames import COLOURS, JPEG_CODING, Picture, live_shape, reco
 from streamer.live.governor import Governor, ladder
 from streamer.live.inputs import devices, sources
 from streamer.live.look import settings_path
+from streamer.live.menu import Menu
 from streamer.live.outputs import virtual_camera
 from streamer.live.outputs.targets import Sink, recording
 from streamer.live.painter import FADE_SECONDS, LivePainter
@@ -126,9 +128,8 @@ def test_styles_cross_fade_from_the_next_frame(style):
 @pytest.mark.parametrize("change", ["network", "step"])
 @pytest.mark.slow
 def test_painting_goes_on_while_another_engine_is_built(style, change):
-    painter = LivePainter(
-        Settings(style, Controls(), EngineConfig("openvino", brush=1.4)), (320, 180)
-    )
+    config = EngineConfig("openvino", brush=1.4)
+    painter = LivePainter(Settings(style, Controls(), config), (320, 180))
     planes, first, painted = planes_in(COLOURS.coding, scene()), painter.session, []
     if change == "step":
         painter._governor.step = 1
@@ -136,7 +137,7 @@ def test_painting_goes_on_while_another_engine_is_built(style, change):
         style = find_style(Path(__file__).parent / "formats" / "style-1.safetensors")
 
     def switched():
-        painted.append(painter.paint(planes, Settings(style, Controls(), CHOICE), 0))
+        painted.append(painter.paint(planes, Settings(style, Controls(), config), 0))
         return painter.session is not first
 
     eventually(switched, 90)
@@ -308,3 +309,51 @@ def test_a_mask_video_begins_again_when_the_source_loops(clip, monkeypatch, tmp_
     run_session(clip, [], tmp_path, 1.5)
     assert max(times) < 0.48  # the clip's length
     assert np.count_nonzero(np.diff(times) < 0) >= 2
+
+
+def test_the_virtual_cameras_switch_works_and_is_remembered(clip, tmp_path, monkeypatch):
+    def started():
+        session = LiveSession(Plan(str(clip), [], CHOICE, tmp_path), make_looks(None, {}))
+        session.start()
+        session.run(0.5)
+        return session
+
+    monkeypatch.setattr(devices, "loopback_devices", list)
+    session = started()
+    assert "v4l2loopback" in session.state()["virtual_camera"]["missing"]
+    with pytest.raises(StreamerError, match="no virtual camera"):
+        session.use_virtual_camera(True)
+    monkeypatch.setattr(devices, "loopback_devices", lambda: ["/dev/video9"])
+    sent, closed = [], []
+    camera = virtual_camera.VirtualCamera(sent.append, lambda: closed.append(True))
+    monkeypatch.setattr(virtual_camera, "_open_loopback", lambda *_: camera)
+    session.use_virtual_camera(True)
+    session.close()
+    sent.clear()
+
+    session = started()
+    assert session.state()["virtual_camera"]["on"]
+    session.use_virtual_camera(False)
+    assert (len(sent) > 1, len(closed), session.targets.all) == (True, 2, [])
+    session.close()
+
+
+@given(st.lists(st.text(min_size=1, max_size=50), min_size=1, max_size=4))
+def test_no_painting_replaces_another_whatever_their_names(tmp_path_factory, names):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STREAMER_MODELS", str(folder := tmp_path_factory.mktemp("own")))
+        menu, kept = Menu({}), []
+        for level, name in enumerate([*names, names[0], "../up.png"]):
+            Image.new("L", (4, 4), level).save(file := io.BytesIO(), "png")
+            kept.append(menu.add_painting(name, file.getvalue()))
+        assert sorted(Menu({})) == sorted(kept) == sorted(set(kept))
+        assert [path.name for path in folder.iterdir()] == ["styles"]
+
+
+def test_two_styles_are_restored_but_never_with_the_room_left_bare(tmp_path):
+    make_looks(None, {"background_style": "udnie"}).change({})
+    assert make_looks(None, {}).present[1].background.name == "udnie"
+    gone = Path(__file__).parent / "formats" / "style-1.safetensors"
+    make_looks(None, {"background_style": gone}).change({"person_strength": 0.1})
+    looks = make_looks(None, {})
+    assert (looks.present[1].region, looks.offered) == (None, {"person_strength": 0.1})

@@ -171,11 +171,11 @@ def test_while_an_engine_is_built_no_more_shows_than_is_stated(style, monkeypatc
 
 def test_two_sessions_keep_each_others_presets():
     one, other = (make_looks(None, {}) for _ in range(2))
-    one.save_preset("a")
-    other.save_preset("b")
+    one.set_preset("a", Look())
+    other.set_preset("b", Look())
     one.change({"mirror": True})
-    one.save_preset("c")
-    other.delete_preset("a")
+    one.set_preset("c", Look())
+    other.set_preset("a", None)
     assert set(make_looks(None, {}).presets) == {"b", "c"}
 
 

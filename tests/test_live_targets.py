@@ -14,7 +14,7 @@ import av
 import numpy as np
 import pytest
 from live_session import LIGHT, eventually, live
-from media import beep_delays, gap, need, read_frames, run_streamer, scene, write_clapper
+from media import beep_delays, free_port, gap, need, read_frames, run_streamer, scene, write_clapper
 
 NGINX = Path(__file__).parents[1] / ".venv" / "nginx" / "usr"
 KEY = "s3cret-key"
@@ -24,11 +24,6 @@ IN_SYNC = 0.07  # a frame and a block of sound
 @pytest.fixture(scope="module")
 def clapper(tmp_path_factory):
     return write_clapper(tmp_path_factory.mktemp("clips") / "clapper.mp4")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
 
 
 @contextmanager
@@ -187,3 +182,14 @@ def test_a_bad_request_gets_one_line_and_loses_nothing(tmp_path, arguments, stat
     [line] = result.stderr.splitlines()
     assert (result.returncode, cause in line, KEY in line) == (status, True, False), line
     assert (tmp_path / "kept.mp4").read_text() == "mine"
+
+
+def test_a_client_that_is_not_ffmpeg_can_play_the_stream(clapper, tmp_path):
+    need((NGINX / "bin" / "rtmpdump").exists(), "rtmpdump (`make rtmp-server`)")
+    url, saved = f"rtmp://127.0.0.1:{(port := free_port())}/live/{KEY}", tmp_path / "saved.flv"
+    libraries = {"LD_LIBRARY_PATH": str(next(NGINX.glob("lib/*/librtmp.so.1")).parent)}
+    with rtmp_server(tmp_path, port), live(clapper, "--to", url, "--strength=0"):
+        command = [NGINX / "bin" / "rtmpdump", "--live", "--stop=3", "-r", url, "-o", saved]
+        subprocess.run(command, env=libraries, timeout=40, capture_output=True)
+    with av.open(saved) as film:
+        assert np.abs(beep_delays(film)).max() < IN_SYNC

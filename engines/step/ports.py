@@ -18,7 +18,7 @@ LAYERS = "", "background_"  # before the names of each style's own inputs and st
 NEW = "new_"  # each plane and each state tensor comes out again, with this before its name
 WARPED = "warped_"  # before the name of a state tensor that comes in already warped
 # The `region` input: the main style's share is the first number, plus the second times the mask.
-INSIDE, OUTSIDE, EVERYWHERE = (0, 1), (1, -1), (1, 0)
+INSIDE, EVERYWHERE = (0, 1), (1, 0)
 SETTLING_PACE = 3  # before a join, the history is forgotten so many times faster
 OTHER_STYLE = 0.1  # a relative change of the vector; the built-in styles are over 0.3 apart
 
@@ -48,7 +48,7 @@ def step_inputs(
     controls: Controls,
     styles: Sequence[Style] = (),
     last_styles: Sequence[Style] = (),
-    region: tuple[int, int] = INSIDE,
+    region: tuple[float, float] = INSIDE,
 ) -> Arrays:
     """All the step's inputs for one frame, but the state. The styles default to the spec's."""
     layout, motion, styles = spec.layout, seen.motion, styles or spec.styles

@@ -24,6 +24,7 @@ from engines.styles.file import (
     is_style_file,
     read_styles,
 )
+from engines.styles.own import own_styles
 
 DEFAULT_STYLE = "starry-night"
 BUILT_IN_FOLDER = Path(__file__).parent
@@ -117,8 +118,22 @@ def _from_file(text: str, name: str | None) -> Style | None:
     raise UsageError(f"choose a style of {text} as {text}#NAME: it has {', '.join(styles)}")
 
 
+def own_style(name: str, path: Path) -> Style:
+    """One of `own_styles`. Of a file with several, it is the first."""
+    style = next((s for s in styles_in(path) if s.name != NO_PAINTING), None)
+    if style is None:
+        raise UsageError(f"{path} needs a painting")
+    return replace(style, name=name)
+
+
+def _own(text: str) -> Style | None:
+    own = own_styles()
+    name = text if text in own else next((n for n in own if _plain(n) == _plain(text)), None)
+    return None if name is None else own_style(name, own[name])
+
+
 def _single(text: str) -> Style | None:
-    if style := built_in_styles().get(_plain(text)) or _from_file(text, None):
+    if style := built_in_styles().get(_plain(text)) or _from_file(text, None) or _own(text):
         return style
     file, _, name = text.rpartition("#")
     in_a_blend = set(name) & set(",:") and not existing_file(name)
@@ -133,7 +148,7 @@ def _part(text: str) -> tuple[Style, float | None]:
             float(match["share"]) / (100 if match["percent"] else 1),
         )
     if (style := _single(name)) is None:
-        known = ", ".join(built_in_styles())
+        known = ", ".join([*built_in_styles(), *own_styles()])
         raise UsageError(f"unknown style '{name}': choose {known}, or a file")
     return style, share
 
@@ -158,7 +173,7 @@ def blend(styles: Sequence[Style], shares: Sequence[float]) -> Style:
 
 
 def find_style(wanted: str | Path) -> Style:
-    """A built-in name, `FILE`, `FILE#NAME`, `FILE#PAINTING`, or a blend: `udnie:0.7,mosaic:0.3`."""
+    """A name, `FILE`, `FILE#NAME`, `FILE#PAINTING`, or a blend: `udnie:0.7,mosaic:0.3`."""
     if style := _single(text := str(wanted)):
         return style
     if re.search(r":\s*\d+,\d+\s*(,|$)", text):

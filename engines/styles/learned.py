@@ -15,12 +15,17 @@ LESSONS = {
 }
 
 
-def learned_path(name: str) -> Path:
-    """Its style file: in `STREAMER_MODELS`, or else in the user's data folder."""
+def models_folder() -> Path:
+    """`STREAMER_MODELS`, or else the user's data folder."""
     from platformdirs import user_data_path
 
     folder = os.environ.get("STREAMER_MODELS") or user_data_path("style-streamer", False)
-    return Path(folder, name + SUFFIX).expanduser()
+    return Path(folder).expanduser()
+
+
+def learned_path(name: str) -> Path:
+    """Its style file."""
+    return models_folder() / (name + SUFFIX)
 
 
 @lru_cache(len(LESSONS))

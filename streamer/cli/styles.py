@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from engines.errors import UsageError
 from engines.styles.catalogue import built_in_styles
+from engines.styles.own import own_styles
 from streamer.cli.options import Assignments, Json, Overwrite, Seed, Small, Steps
 
 if TYPE_CHECKING:
@@ -25,13 +26,14 @@ Output = Annotated[
 
 
 def styles(as_json: Json = False) -> None:
-    """List the built-in styles."""
-    found = built_in_styles().values()
+    """List the built-in styles, and those that the studio keeps for you."""
+    found = [(s.name, s.family, s.credit) for s in built_in_styles().values()]
+    found += [(name, "own", str(path)) for name, path in own_styles().items()]
     if as_json:
-        print(json.dumps([{"name": s.name, "family": s.family, "credit": s.credit} for s in found]))
+        print(json.dumps([dict(zip(("name", "family", "credit"), s, strict=True)) for s in found]))
     else:
-        for style in found:
-            print(f"{style.name:<18}{style.family:<10}{style.credit}")
+        for name, family, credit in found:
+            print(f"{name:<17} {family:<10}{credit}")
 
 
 def _tell(made: "Made", as_json: bool) -> None:

@@ -1,20 +1,21 @@
 """The live stylize stage. It cross-fades styles, and never waits for an engine."""
 
 import logging
-import subprocess
-import sys
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 
 from engines.compile.selection import is_compiled
-from engines.styles.file import SUFFIX, Style, write_styles
+from engines.errors import StreamerError
+from engines.layout import nearest_brush
+from engines.styles.file import Style
 from streamer.failures import cause_of
+from streamer.live.compiler import Compiler
 from streamer.live.frames import COLOURS, Planes
 from streamer.live.governor import Governor, ladder
 from streamer.session import Session
 from streamer.settings import Settings
-from streamer.storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
@@ -56,15 +57,15 @@ class LivePainter:
         self.session: Session | None = self._start(settings)
         engine = self.engine = self.session.engine
         layout = engine.layout
-        top = replace(
+        self._top = top = replace(
             settings.config, engine=engine.name, quality=layout.quality, brush=layout.brush
         )
-        self._ladder = ladder(top)
-        self._governor, self._fade = Governor(len(self._ladder)), _Fade(settings.style)
+        self._governor, self._fade = Governor(len(ladder(top))), _Fade(settings.style)
         self._ready = {replace(settings, config=top).session_key: self.session}
         self._held = settings  # the last that `session` showed in full
-        self._compiler: subprocess.Popen[bytes] | None = None
-        self._building, self._closed = threading.Lock(), False
+        self._compile, self._compile_ahead = (Compiler(size, urgent=x) for x in (True, False))
+        self._building, self._looking_ahead = threading.Lock(), threading.Lock()
+        self.waiting = False  # whether the last frame lacked the engine that was wanted
         self.problem: str | None = None
 
     def _start(self, settings: Settings) -> Session:
@@ -75,36 +76,27 @@ class LivePainter:
             log.warning("%s", problem)
         self.problem = problem
 
-    def _compile_apart(self, settings: Settings) -> None:
-        """Into the cache, from another process: tracing would hold this one's GIL for seconds."""
-        with scratch_folder() as folder:
-            paths = [folder / f"{number}{SUFFIX}" for number in range(len(settings.styles))]
-            for path, style in zip(paths, settings.styles, strict=True):
-                write_styles(path, [style])
-            options = {k: v for k, v in vars(settings.config).items() if k != "threads"}
-            if region := settings.region:
-                options["only"] = region.file.resolve() if region.file else region.name
-            if settings.background:
-                options["background-style"] = paths[1]
-            options["size"] = "{}x{}".format(*self._size)
-            arguments = ["compile", str(paths[0]), *(f"--{k}={v}" for k, v in options.items())]
-            command = [sys.executable, "-P", "-m", "streamer", *arguments]
-            quiet = subprocess.DEVNULL
-            self._compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-            self._compiler.wait()
-
     def close(self) -> None:
         """Give up any engine that is being built."""
-        self._closed = True
-        if self._compiler:
-            self._compiler.terminate()
+        self._compile.close()
+        self._compile_ahead.close()
+
+    def compile_ahead(self, looks: Iterable[Settings]) -> None:
+        """Wait while the cache is filled for these, so that choosing one has only to load it."""
+        if self._looking_ahead.acquire(blocking=False):
+            try:
+                for settings in looks:
+                    self._compile_ahead(self._stepped(settings))
+            except StreamerError as error:
+                log.warning("cannot prepare the styles: %s", error)
+            finally:
+                self._looking_ahead.release()
 
     def _build(self, settings: Settings, pause: float) -> None:
         try:
             time.sleep(pause)
-            if not is_compiled(settings.wanted((*self._size, "yuv420"))):
-                self._compile_apart(settings)
-            if self._closed:
+            self._compile(settings)
+            if self._compile.closed:
                 return
             self._ready[settings.session_key] = self._start(settings)
             for key in [key for key, ready in self._ready.items() if ready is not self.session][
@@ -117,19 +109,21 @@ class LivePainter:
             self._building.release()
 
     def _stepped(self, settings: Settings) -> Settings:
-        return replace(settings, config=self._ladder[self._governor.step])
+        """With the session's own engine, and as coarse a brush as the governor asks for."""
+        steps = ladder(replace(self._top, brush=nearest_brush(settings.config.brush)))
+        return replace(settings, config=steps[min(self._governor.step, len(steps) - 1)])
 
-    def prepare(self, settings: Settings) -> None:
-        """Wait until these settings are ready to be changed to."""
-        self._building.acquire()
-        if (settings := self._stepped(settings)).session_key in self._ready:
-            self._building.release()
-        else:
+    def load_ahead(self, settings: Settings) -> None:
+        """Make these settings ready to be changed to, if that takes only loading."""
+        settings = self._stepped(settings)
+        quick = is_compiled(settings.wanted((*self._size, "yuv420")))
+        if quick and settings.session_key not in self._ready and self._building.acquire(False):
             self._build(settings, 0)
 
     def _best_ready(self, settings: Settings) -> Session | None:
         """The session that is wanted, or while that is being built, the one in use."""
         wanted = self._ready.get(settings.session_key)
+        self.waiting = wanted is None
         if wanted is None and self._building.acquire(blocking=False):
             job = settings, RETRY_SECONDS if self.problem else 0
             threading.Thread(target=self._build, args=job, name="compiler", daemon=True).start()
@@ -148,6 +142,9 @@ class LivePainter:
 
         `dropped` counts the frames lost since the last call. `position` is the source's time.
         """
+        if (brush := nearest_brush(settings.config.brush)) != self._top.brush:
+            self._top = replace(self._top, brush=brush)
+            self._governor = Governor(len(ladder(self._top)))
         started, settings = time.monotonic(), self._stepped(settings)
         if (session := self._best_ready(settings)) is None:
             return None

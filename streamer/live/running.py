@@ -13,6 +13,7 @@ from typing import Any
 import cv2
 
 from engines.styles.catalogue import built_in_styles, existing_file, find_style
+from engines.styles.own import own_styles
 from streamer.live.look import Look, Looks, settings_path
 from streamer.live.menu import Menu
 from streamer.live.network.addresses import with_secrets
@@ -48,7 +49,10 @@ def make_looks(style: str | None, options: dict[str, Any]) -> Looks:
 
     def offer(wanted: str) -> str:
         chosen = find_style(wanted)
-        name = chosen.name if menu.get(chosen.name, chosen) is chosen else f"{chosen.name} (file)"
+        if own_styles().get(chosen.name) in chosen.files:  # the menu has it already
+            return chosen.name
+        clashes = menu.get(chosen.name, chosen) is not chosen or chosen.name in own_styles()
+        name = f"{chosen.name} (file)" if clashes else chosen.name
         menu[name] = chosen
         return name
 
@@ -56,10 +60,9 @@ def make_looks(style: str | None, options: dict[str, Any]) -> Looks:
     only, background_style = options.get("only"), options.get("background_style")
     if style is not None:
         given |= {"style": offer(style), "blend_with": None}
-    # A remembered region would show the room unpainted to someone who did not ask for that.
-    region = find_region(only, two_styles=background_style is not None)
-    given["only"] = region and region.name
-    given["background_style"] = background_style and offer(background_style)
+    if region := find_region(only, two_styles=background_style is not None):
+        given["only"] = region.name
+        given["background_style"] = background_style and offer(background_style)
     return Looks(Menu(menu, region), settings_path(), given)
 
 

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from dataclasses import dataclass, replace
-from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -13,36 +12,38 @@ import cv2
 
 from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
-from engines.styles.catalogue import any_painting_style
-from engines.styles.file import Style
-from streamer.failures import cause_of, explained
+from engines.styles.catalogue import any_painting_style, built_in_styles
+from engines.styles.file import SUFFIX, Style, read_styles
+from streamer.failures import cause_of
 from streamer.live.feed import Feed
 from streamer.live.frames import Picture, Planes, Sound, blank_card, live_shape
 from streamer.live.inputs import sources
 from streamer.live.inputs.capture import Capture
-from streamer.live.look import Looks
+from streamer.live.look import Look, Looks
 from streamer.live.meter import Meter
 from streamer.live.newest import Newest
+from streamer.live.outputs.group import CLOSING_SECONDS, Targets
 from streamer.live.outputs.muxer import Encoding
-from streamer.live.outputs.targets import Sink, Target, recording
+from streamer.live.outputs.targets import Sink
 from streamer.live.painter import LivePainter
 from streamer.live.repainting import Repaintings
 from streamer.media.frames import VideoShape
+from streamer.settings import Settings
 from streamer.sizes import FrameSize
+from streamer.storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
 USUAL_SIZE, USUAL_RATE = FrameSize(1280, 720, short_side_only=True), Fraction(30)
 SLOWEST_RATE = 10  # a source that claims less is shown at the usual rate
 LOST_SECONDS = 1.0  # without a picture for this long, the card is shown
-CLOSING_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
 class Plan:
     """What is fixed for a whole live session."""
 
-    source: str | None  # None for the first camera
+    source: str | None  # None for the one that the page last chose
     sinks: list[Sink]
     config: EngineConfig
     recordings: Path
@@ -68,16 +69,23 @@ def _shape(plan: Plan, own: tuple[int, int] | None, own_rate: Fraction | None) -
     return live_shape(own[0] + own[0] % 2, own[1] + own[1] % 2, plan.rate or rate)
 
 
+def _read_style(file_name: str, content: bytes) -> Style:
+    with scratch_folder() as folder:
+        (path := folder / f"style{SUFFIX}").write_bytes(content)
+        try:
+            return read_styles(path)[0]
+        except UsageError as error:
+            raise UsageError(str(error).replace(str(path), file_name)) from error
+
+
 class LiveSession:
     """Takes the newest captured frame, stylizes it, and hands it to every target."""
 
     def __init__(self, plan: Plan, looks: Looks) -> None:
         self._plan, self.looks, self.meter = plan, looks, Meter()
         self._captured, self.uploads = Newest[Picture](), Newest[bytes]()
-        self._lock = threading.Lock()  # for changes of source and recording
-        self._targets: list[Target] = []
-        self._recorder: Target | None = None
-        self.last_recording: Path | None = None
+        self._lock = threading.Lock()  # for changes of source
+        self.blank = False  # whether every target gets the card instead of the picture
 
         size = plan.size or USUAL_SIZE
         wish = (size.width, size.height), plan.rate or USUAL_RATE
@@ -86,19 +94,23 @@ class LiveSession:
             "page": sources.page_source(self.uploads),
             "demo": sources.demo_source(),
         }
-        self.source = plan.source or "camera"
+        self.source = plan.source or looks.kept.source
         if self.source not in self.sources:
             self.source, self.sources["given"] = "given", sources.parse_source(self.source, *wish)
         microphone = plan.microphone and sources.microphone_source(plan.microphone)
         self._microphone = Capture(microphone) if microphone else None
         self._capture = Capture(self.sources[self.source])
         self.shape = _shape(plan, *self._peek())
-        self._encoding = Encoding(self.shape, plan.bitrate, plan.config.threads)
+        encoding = Encoding(self.shape, plan.bitrate, plan.config.threads)
+        self.targets = Targets(encoding, self.meter, plan.recordings)
         self._card = blank_card(self.shape)
         self._latest, self._repaintings = Picture(self._card, 0, None), Repaintings()
         self.feed = Feed(lambda: looks.present[0].split, self.meter)
-        settings = replace(looks.present[1], config=plan.config)
-        self.painter = LivePainter(settings, (self.shape.width, self.shape.height))
+        self.painter = LivePainter(self._present()[1], (self.shape.width, self.shape.height))
+
+    def _present(self) -> tuple[Look, Settings]:
+        (look, settings), config = self.looks.present, self._plan.config
+        return look, replace(settings, config=replace(config, brush=look.brush or config.brush))
 
     def _peek(self) -> tuple[tuple[int, int] | None, Fraction | None]:
         if self.source == "page":  # which cannot send before it is served
@@ -114,13 +126,9 @@ class LiveSession:
             self._capture.problem = cause_of(error)
             return None, None
 
-    @property
-    def _outputs(self) -> list[Target]:
-        return [target for target in (*self._targets, self._recorder) if target and target.running]
-
     def _hear(self, sound: Sound) -> None:
         sound = replace(sound, seconds=sound.seconds + self._plan.audio_delay_seconds)
-        for target in self._outputs:
+        for target in self.targets.running:
             target.sounds.put(sound)
 
     def _start_capture(self) -> None:
@@ -135,22 +143,35 @@ class LiveSession:
             self._capture.join(0.5)  # so that a camera is free to be opened again
             self.source, self._capture = name, Capture(self.sources[name])
             self._start_capture()
+        if name != "given":
+            self.looks.remember(source=name)
 
-    def prepare_for_paintings(self) -> None:
-        self.painter.prepare(replace(self.looks.present[1], style=any_painting_style()))
+    def use_virtual_camera(self, on: bool) -> None:
+        self.targets.use_virtual_camera(on)
+        self.looks.remember(virtual_camera=on)
 
-    def use_painting(self, file_name: str, picture: bytes) -> None:
-        """A repainted snapshot is learnt from first. Any other picture is imitated at once."""
+    def prepare(self, name: str | None = None) -> None:
+        """Wait for one style's engine to be loaded, or for all the built-in ones to be compiled."""
+        settings = self._present()[1]
+        if name is None:
+            styles = [any_painting_style(), *built_in_styles().values()]
+            self.painter.compile_ahead(replace(settings, style=style) for style in styles)
+        elif name in self.looks.menu:
+            self.painter.load_ahead(replace(settings, style=self.looks.menu[name]))
 
-        def use(learnt: Style | None) -> None:
-            style = learnt or any_painting_style()
-            self.painter.prepare(replace(self.looks.present[1], style=style))
-            self.looks.change({"style": self.looks.menu.add_painting(file_name, picture, learnt)})
+    def use_file(self, file_name: str, content: bytes) -> None:
+        """Keep a painting or a style file, and use it. A repainted snapshot is first learnt."""
+        menu = self.looks.menu
 
-        if pair := self._repaintings.pair_for(picture):
-            self._repaintings.learn(pair, use)
+        def use(name: str) -> None:
+            self.looks.change({"style": name})
+
+        if file_name.lower().endswith(SUFFIX):
+            use(menu.add_style(file_name, _read_style(file_name, content)))
+        elif pair := self._repaintings.pair_for(content):
+            self._repaintings.learn(pair, lambda x: use(menu.add_style(file_name, x, content)))
         else:
-            use(None)
+            use(menu.add_painting(file_name, content))
 
     def snapshot(self, *, unpainted: bool) -> Planes:
         """The latest picture, or the source's."""
@@ -159,31 +180,18 @@ class LiveSession:
             self._repaintings.remember(latest.unpainted)
         return (unpainted and latest.unpainted) or latest.planes
 
-    def record(self, on: bool) -> None:
-        with self._lock:
-            recorder = self._recorder
-            if on and not (recorder and recorder.running):
-                with explained(f"cannot write {self._plan.recordings}"):
-                    self._plan.recordings.mkdir(parents=True, exist_ok=True)
-                stamp = f"{datetime.now():%Y-%m-%d %H.%M.%S.%f}"[:-3]
-                path = self._plan.recordings / f"painting {stamp}.mp4"
-                self._recorder = Target(recording(path), self._encoding, self.meter)
-                self._recorder.start()
-                self.last_recording = path
-            elif recorder and not on:
-                recorder.stop()
-                recorder.join(CLOSING_SECONDS)
-
     def _publish(self, picture: Picture) -> None:
         self.feed.pictures.put(picture)
         self._latest, painted = picture, replace(picture, unpainted=None)
-        for target in (outputs := self._outputs):
+        for target in (outputs := self.targets.running):
             target.pictures.put(painted)
         if not outputs and not self.feed.viewers:
             self.meter.delivered(picture.arrived)
 
     def _paint(self, captured: Picture, dropped: int) -> Picture:
-        look, settings = self.looks.present
+        if self.blank:
+            return Picture(self._card, captured.seconds, None)
+        look, settings = self._present()
         planes = (
             [cv2.flip(plane, 1) for plane in captured.planes] if look.mirror else captured.planes
         )
@@ -193,9 +201,13 @@ class LiveSession:
         return Picture(painted, captured.seconds, captured.arrived, planes)
 
     def start(self) -> None:
-        self._targets = [Target(d, self._encoding, self.meter) for d in self._plan.sinks]
-        for worker in self.feed, *self._targets:
-            worker.start()
+        self.feed.start()
+        self.targets.start(self._plan.sinks)
+        if self._plan.to_page and self.looks.kept.virtual_camera:
+            try:
+                self.targets.use_virtual_camera(True)
+            except StreamerError as error:
+                log.warning("%s", error)
         self._start_capture()
         if self._microphone:
             self._microphone.deliver(self.shape, self._captured.put, self._hear)
@@ -205,7 +217,9 @@ class LiveSession:
         dropped, frame_seconds = 0, float(self.shape.time_base)
         ends, card_due = time.monotonic() + seconds, time.monotonic() + LOST_SECONDS / 4
         while (now := time.monotonic()) < ends:
-            if not self._plan.to_page and not any(target.running for target in self._targets):
+            if not self._plan.to_page and not any(
+                target.running for target in self.targets.lasting
+            ):
                 return
             if captured := self._captured.take(min(card_due, ends) - now):
                 before, dropped = dropped, self._captured.dropped
@@ -217,8 +231,7 @@ class LiveSession:
 
     def close(self) -> list[str]:
         """Return the problems of the targets that were left with one."""
-        targets = [target for target in (*self._targets, self._recorder) if target]
-        workers = [w for w in (self._capture, self._microphone, self.feed, *targets) if w]
+        workers = [w for w in (self._capture, self._microphone, self.feed, *self.targets.all) if w]
         for worker in workers:
             worker.stop()
         self.painter.close()
@@ -226,11 +239,11 @@ class LiveSession:
         deadline = time.monotonic() + CLOSING_SECONDS
         for worker in reversed(workers):
             worker.join(max(deadline - time.monotonic(), 0.05))
-        return [f"{target.label}: {target.problem}" for target in self._targets if target.problem]
+        return [f"{x.label}: {x.problem}" for x in self.targets.lasting if x.problem]
 
     def state(self) -> dict[str, Any]:
-        engine, capture, recorder = self.painter.engine, self._capture, self._recorder
-        workers = [w for w in (capture, self._microphone, *self._targets, recorder) if w]
+        engine, capture, undo = self.painter.engine, self._capture, self.looks.undo
+        workers = [w for w in (capture, self._microphone, *self.targets.all) if w]
         problems = [f"{w.label}: {w.problem}" for w in workers if w.problem]
         return {
             "look": self.looks.present[0],
@@ -242,8 +255,11 @@ class LiveSession:
             "source_problem": capture.problem,
             "problems": problems + [problem for problem in [self.painter.problem] if problem],
             "learning": self._repaintings.status,
-            "recording": bool(recorder and recorder.running),
-            "last_recording": self.last_recording and self.last_recording.name,
+            "preparing": self.painter.waiting and not self.painter.problem,
+            "offered": self.looks.offered,
+            "undo": undo and undo.what,
+            "blank": self.blank,
+            **self.targets.state(),
             "output": {
                 "width": self.shape.width,
                 "height": self.shape.height,

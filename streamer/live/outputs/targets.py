@@ -25,6 +25,7 @@ from streamer.storage.destination import Destination
 from streamer.storage.inputs import Inputs
 
 PAGE, VIRTUAL_CAMERA = "page", "virtual-camera"
+CAMERA_LABEL = "the virtual camera"
 QUEUED_PICTURES, QUEUED_SOUNDS = 8, 400
 POLL_SECONDS = 0.1
 BITS_PER_PIXEL = 0.16  # 4.4 Mbit/s at 720p30, for strokes are dearer than a camera's picture
@@ -145,7 +146,7 @@ def parse_target(text: str, inputs: Inputs, overwrite: bool) -> Sink:
         return Sink("the pipe", partial(Relay, Address("pipe:1", "mpegts")))
     if text == VIRTUAL_CAMERA or text.startswith("/dev/video"):
         open_camera = find_virtual_camera(None if text == VIRTUAL_CAMERA else text)
-        return Sink("the virtual camera", lambda e: open_camera(e.shape), retries=True)
+        return Sink(CAMERA_LABEL, lambda e: open_camera(e.shape), retries=True)
     path = Path(text).expanduser().absolute()
     if not is_url and path.suffix.lower() in RECORDINGS:
         return recording(path, inputs, overwrite)

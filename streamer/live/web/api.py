@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, HTTPException, Request, Response, WebSocket, WebSocketDisconnect
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from engines.errors import StreamerError, UsageError
 from engines.styles.learned import SPADE, learned_style
 from streamer.live.feed import SNAPSHOT_QUALITY, to_jpeg
 from streamer.live.session import LiveSession
-from streamer.live.web.guard import DOODLE_PATH, PAINTINGS_PATH
+from streamer.live.web.guard import ACTIONS_PATH, DOODLE_PATH, MAX_PAINTING_BYTES, PAINTINGS_PATH
 
 PAGE_FOLDER = Path(__file__).with_name("page")
 UNANSWERED_PICTURES = 2  # more would queue up in the network, and add delay
@@ -72,19 +72,54 @@ def make_app(session: LiveSession) -> FastAPI:
 
     @app.get("/api/state")
     def state() -> State:
-        return session.state()
+        return session.state() | {"largest_file_bytes": MAX_PAINTING_BYTES}
 
     @app.get("/api/styles")
     def styles() -> list[State]:
         return session.looks.menu.described()
 
     @app.post("/api/paintings/prepare", status_code=202)
-    def prepare() -> None:
-        threading.Thread(target=session.prepare_for_paintings, name="compiler", daemon=True).start()
+    def prepare(name: str | None = None) -> None:
+        threading.Thread(target=session.prepare, args=[name], name="compiler", daemon=True).start()
 
     @app.put(PAINTINGS_PATH)
-    async def use_painting(request: Request, name: str = "") -> State:
-        await asyncio.to_thread(session.use_painting, name, await request.body())
+    async def use_file(request: Request, name: str = "") -> State:
+        await asyncio.to_thread(session.use_file, name, await request.body())
+        return state()
+
+    @app.patch(PAINTINGS_PATH)
+    def rename_style(name: str, to: Annotated[str, Body(embed=True)]) -> State:
+        session.looks.rename_style(name, to.strip())
+        return state()
+
+    @app.delete(PAINTINGS_PATH)
+    def remove_style(name: str) -> State:
+        session.looks.remove_style(name)
+        return state()
+
+    @app.post("/api/undo")
+    def undo() -> State:
+        session.looks.take_back()
+        return state()
+
+    @app.api_route(ACTIONS_PATH + "{action}", methods=["GET", "POST"])
+    def act(action: str, name: str = "", on: bool | None = None) -> State:
+        match action:
+            case "preset":
+                session.looks.use_preset(name)
+            case "next" | "previous":
+                session.looks.step_style(1 if action == "next" else -1)
+            case "record":
+                session.targets.record(not session.targets.recording if on is None else on)
+            case "blank":
+                session.blank = not session.blank if on is None else on
+            case _:
+                raise HTTPException(404, "choose preset, next, previous, record or blank")
+        return state()
+
+    @app.put("/api/virtual-camera")
+    def use_virtual_camera(on: Annotated[bool, Body(embed=True)]) -> State:
+        session.use_virtual_camera(on)
         return state()
 
     @app.get(DOODLE_PATH)
@@ -109,12 +144,12 @@ def make_app(session: LiveSession) -> FastAPI:
 
     @app.put("/api/presets")
     def save_preset(name: str) -> State:
-        session.looks.save_preset(name)
+        session.looks.set_preset(name, session.looks.present[0])
         return state()
 
     @app.delete("/api/presets")
     def delete_preset(name: str) -> State:
-        session.looks.delete_preset(name)
+        session.looks.set_preset(name, None)
         return state()
 
     @app.put("/api/source")
@@ -124,12 +159,13 @@ def make_app(session: LiveSession) -> FastAPI:
 
     @app.put("/api/recording")
     def record(on: Annotated[bool, Body(embed=True)]) -> State:
-        session.record(on)
+        session.targets.record(on)
         return state()
 
     @app.get("/api/recording")
     def last_recording() -> Response:
-        if (path := session.last_recording) is None or state()["recording"] or not path.is_file():
+        targets = session.targets
+        if (path := targets.last_recording) is None or targets.recording or not path.is_file():
             raise HTTPException(404, "there is no finished recording")
         return FileResponse(path, filename=path.name)
 
@@ -162,6 +198,10 @@ def make_app(session: LiveSession) -> FastAPI:
     @app.get("/bare")
     def bare() -> Response:
         return FileResponse(PAGE_FOLDER / "bare.html")
+
+    @app.get("/doodle.html")
+    def doodle_tab() -> Response:
+        return RedirectResponse("./?doodle")
 
     app.mount("/", StaticFiles(directory=PAGE_FOLDER, html=True))
     return app

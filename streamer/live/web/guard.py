@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 16 * 1024
 PAINTINGS_PATH, MAX_PAINTING_BYTES = "/api/paintings", 64 * 2**20
-DOODLE_PATH = "/api/doodle"
+DOODLE_PATH, ACTIONS_PATH = "/api/doodle", "/api/do/"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'"
@@ -47,8 +47,13 @@ class Guard:
             return 403, "other sites may not use this server"
         if not request.scope["path"].startswith("/api"):
             return None
-        if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+        referrer = urlsplit(headers.get("referer", f"//{host}")).netloc  # for older browsers
+        if headers.get("sec-fetch-site", "none") not in ("none", "same-origin") or (
+            referrer != host and request.scope["path"].startswith(ACTIONS_PATH)
+        ):
             return 403, "other sites may not use this server"
+        if "sec-purpose" in headers:  # an address bar loads what it expects to be asked for
+            return 403, "this address is not to be loaded ahead"
         given = headers.get("authorization", "").removeprefix("Bearer ")
         given = given or request.query_params.get("token", "")  # a WebSocket can send no header
         if self._token and not secrets.compare_digest(given.encode(), self._token.encode()):
@@ -58,8 +63,11 @@ class Guard:
             if request.scope["path"] in (PAINTINGS_PATH, DOODLE_PATH)
             else MAX_BODY_BYTES
         )
-        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > limit:
-            return 413, f"a request must state its length, of at most {limit} bytes"
+        if "transfer-encoding" in headers:
+            return 413, "a request must state its length"
+        if int(headers.get("content-length", 0)) > limit:
+            size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
+            return 413, f"that is too large: the limit is {size}"
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

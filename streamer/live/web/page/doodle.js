@@ -1,8 +1,12 @@
-import { linkTabs, request } from "./server.js";
+// The Doodle tab. It shares the studio's page, so that the camera and a recording go on behind it.
+
+import { byId } from "./dom.js";
+import { say } from "./notices.js";
+import { request } from "./server.js";
 
 const UNDO_STEPS = 20;
 const HORIZON = 0.55;
-const byId = (id) => document.getElementById(id);
+const KEPT = "sketch"; // in the browser's storage
 const sketch = byId("sketch");
 const pen = sketch.getContext("2d", { willReadFrequently: true });
 const earlier = [];
@@ -11,9 +15,7 @@ let colours, colour;
 let painting = false;
 let changed = false; // since the sketch that is being painted was taken
 
-function complain({ message }) {
-  byId("notice").textContent = message.charAt(0).toUpperCase() + message.slice(1);
-}
+const complain = ({ message }) => say("doodle", byId("doodle").hidden ? null : message);
 
 async function repaint() {
   changed = true;
@@ -28,13 +30,14 @@ async function repaint() {
       URL.revokeObjectURL(byId("landscape").src);
       byId("landscape").src = byId("save").href = address;
       await byId("landscape").decode();
-      byId("repaint").textContent = Math.round(performance.now() - began);
-      byId("notice").textContent = "";
+      byId("doodle-time").textContent = `${Math.round(performance.now() - began)} ms to repaint`;
+      say("doodle", null);
     }
   } catch (error) {
     complain(error);
   } finally {
     painting = false;
+    localStorage.setItem(KEPT, sketch.toDataURL());
   }
 }
 
@@ -71,7 +74,7 @@ function listen() {
   };
   sketch.onpointermove = (event) => sketch.hasPointerCapture(event.pointerId) && draw(event);
   byId("clear").onclick = () => { remember(); startAgain(); };
-  byId("undo").onclick = () => {
+  byId("undo-stroke").onclick = () => {
     if (earlier.length) pen.putImageData(earlier.pop(), 0, 0);
     repaint();
   };
@@ -79,7 +82,7 @@ function listen() {
 
 function brush([name, fill], number) {
   const [label, radio, swatch] = ["label", "input", "i"].map((tag) => document.createElement(tag));
-  Object.assign(radio, { type: "radio", name: "brush", checked: number === 1, onchange: () => { colour = fill; } });
+  Object.assign(radio, { type: "radio", name: "label", checked: number === 1, onchange: () => { colour = fill; } });
   if (radio.checked) colour = fill;
   swatch.style.background = fill;
   label.append(radio, swatch, name.replaceAll("_", " "));
@@ -87,13 +90,20 @@ function brush([name, fill], number) {
 }
 
 async function start() {
-  linkTabs();
   const labels = await (await request("GET", "doodle")).json();
   colours = Object.fromEntries(Object.entries(labels).map(([name, rgb]) => [name, `rgb(${rgb})`]));
-  byId("brushes").append(...Object.entries(colours).map(brush));
-  document.querySelector("main").hidden = false;
+  byId("brushes").replaceChildren(...Object.entries(colours).map(brush));
+  byId("easel").hidden = false;
   listen();
-  startAgain();
+  if (!localStorage.getItem(KEPT)) return startAgain();
+  const kept = Object.assign(new Image(), { src: localStorage.getItem(KEPT) });
+  await kept.decode();
+  pen.drawImage(kept, 0, 0);
+  repaint();
 }
 
-start().catch(complain);
+export function showDoodle(on) {
+  byId("doodle").hidden = !on;
+  say("doodle", null);
+  if (on && !colours) start().catch(complain);
+}

@@ -2,13 +2,16 @@
 
 const token = new URLSearchParams(location.hash.slice(1)).get("token");
 const RECONNECT_MS = 1000;
+const POLL_MS = 500;
+const FROZEN_MS = 3000; // without an answer to a poll
 
 export async function request(method, path, body) {
   const isFile = body instanceof Blob;
   const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
   if (token) headers.Authorization = `Bearer ${token}`;
-  const response = await fetch(`api/${path}`, { method, headers, body: isFile ? body : JSON.stringify(body) })
-    .catch(() => { throw new Error("the server has stopped"); });
+  const signal = path === "state" ? AbortSignal.timeout(FROZEN_MS) : null;
+  const response = await fetch(`api/${path}`, { method, headers, signal, body: isFile ? body : JSON.stringify(body) })
+    .catch(({ name }) => { throw new Error(name === "TimeoutError" ? "the server is not answering" : "the server has stopped"); });
   if (!response.ok) throw new Error((await response.json()).detail);
   return response;
 }
@@ -52,6 +55,14 @@ export function watch(canvas, query) {
   };
 }
 
-export function linkTabs() {
-  for (const link of document.querySelectorAll("nav a, #bare")) link.hash = location.hash; // the token
+export async function forever(poll, onError) {
+  for (;;) await Promise.all([poll().catch(onError), new Promise((done) => setTimeout(done, POLL_MS))]);
+}
+
+// For another program to load, with the token if there is one.
+export function addressOf(path) {
+  const url = new URL(path, location.href);
+  if (token && path.startsWith("api/")) url.searchParams.set("token", token);
+  else url.hash = location.hash;
+  return url.href;
 }

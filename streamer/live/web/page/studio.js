@@ -1,38 +1,31 @@
-import { sendCamera } from "./camera.js";
-import { linkTabs, request, watch } from "./server.js";
+// The studio: it shows the server's state, and sends the user's changes.
 
-const POLL_MS = 500;
-const NOTICE_MS = 6000;
-const byId = (id) => document.getElementById(id);
-const make = (tag, properties = {}, ...children) => {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-};
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+import { chooseCamera, keepCamera } from "./camera.js";
+import { byId, make, once, sentence } from "./dom.js";
+import { showDoodle } from "./doodle.js";
+import { listenForPaintings, loadStyles, offer, showStyle, styleAfter } from "./gallery.js";
+import { action, mention, say } from "./notices.js";
+import { addressOf, forever, request, watch } from "./server.js";
 
-let state, styles, stylesVersion, stopCamera;
-let notice = { text: "", until: 0 };
+const ACTIONS = { next: "Next style", previous: "Last style", record: "Record", blank: "Blank card" };
+const control = (name) => document.querySelector(`aside [name=${name}]`);
+const query = (name) => new URLSearchParams({ name });
+const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+
+let state, stylesVersion;
 let unsent = null; // changes made while an earlier one is on its way
 let sending = false;
 let edits = 0; // a poll that began before an edit would move the control back
 
-function complain(error) {
-  notice = { text: sentence(String(error.message)), until: Date.now() + NOTICE_MS };
-  byId("notice").textContent = notice.text;
-}
-
-function action(work) {
-  return async (...values) => {
-    try { await work(...values); } catch (error) { complain(error); }
-  };
-}
-
 async function ask(method, path, body) {
   const began = method === "GET" ? edits : ++edits;
   const answer = await (await request(method, path, body)).json();
-  if (answer.styles_version !== stylesVersion) await loadStyles(answer.styles_version);
-  if (began === edits && !unsent) show(answer);
+  if (answer.styles_version !== stylesVersion) {
+    await loadStyles();
+    if (stylesVersion === undefined) await request("POST", "paintings/prepare");
+    stylesVersion = answer.styles_version;
+  }
+  if (began === edits && !unsent && !(sending && method === "GET")) show(answer);
 }
 
 const change = action(async (changes) => {
@@ -52,112 +45,114 @@ const change = action(async (changes) => {
 });
 
 function showLook(look) {
-  for (const control of document.querySelectorAll("input[name], select[name]")) {
-    const value = look[control.name];
-    if (control.type === "radio") control.checked = control.value === value;
-    else if (control.type === "checkbox") control.checked = value;
-    else if (control.value !== String(value ?? "")) control.value = value ?? "";
-    if (control.type === "range") control.previousElementSibling.textContent = `${Math.round(value * 100)}%`;
+  for (const input of document.querySelectorAll("#styles input, aside [name]")) {
+    const value = look[input.name];
+    if (input.type === "radio") input.checked = input.value === value;
+    else if (input.type === "checkbox") input.checked = value;
+    else if (input.value !== String(value ?? "")) input.value = value ?? "";
+    if (input.type === "range") input.previousElementSibling.textContent = `${Math.round(value * 100)}%`;
   }
-  document.querySelector("[name=blend]").disabled = !look.blend_with;
-  document.querySelector("[name=background_style]").disabled = !look.only;
-  const named = (wanted) => styles.find(({ name }) => name === wanted);
-  byId("credit").textContent = named(look.style)?.credit ?? "";
-  for (const option of document.querySelector("[name=blend_with]").options) {
-    option.disabled = Boolean(option.value) && named(option.value).network !== named(look.style)?.network;
-  }
+  if (!byId("brush").matches(":active")) showBrush(Math.log2(look.brush ?? 1));
+  control("blend").disabled = !look.blend_with;
+  control("background_style").disabled = !look.only;
+  control("person_strength").disabled = Boolean(look.only && (look.only !== "person" || look.background_style));
+  showStyle(look.style);
 }
 
-async function loadStyles(version) {
-  [styles, stylesVersion] = [await (await request("GET", "styles")).json(), version];
-  const choices = styles.map(({ name, thumbnail }) => make("label", {},
-    make("input", { type: "radio", name: "style", value: name }),
-    thumbnail ? make("img", { src: thumbnail, alt: "" }) : make("i"),
-    make("span", {}, name)));
-  byId("styles").replaceChildren(byId("styles").firstElementChild, ...choices);
-  const names = styles.map(({ name }) => name);
-  offer("blend_with", "Nothing", names);
-  offer("background_style", "Unpainted", names);
+function showBrush(octaves) {
+  byId("brush").value = octaves;
+  byId("brush").previousElementSibling.textContent = `${Number((2 ** octaves).toFixed(2))}×`;
 }
 
-function offer(control, none, names) {
-  const options = names.map((name) => new Option(name, name));
-  document.querySelector(`[name=${control}]`).replaceChildren(new Option(none, ""), ...options);
-}
-
-const usePaintings = action(async (files) => {
-  if (!files.length) throw new Error("that is not a file: save the picture first, or copy and paste it");
-  for (const file of [...files]) await ask("PUT", `paintings?${new URLSearchParams({ name: file.name })}`, file);
-});
-
-function listenForPaintings() {
-  const highlight = (on) => document.body.classList.toggle("dropping", on);
-  document.ondragover = (event) => { event.preventDefault(); highlight(true); };
-  document.ondragleave = () => highlight(false);
-  document.ondrop = (event) => {
-    event.preventDefault();
-    highlight(false);
-    usePaintings(event.dataTransfer.files);
-  };
-  document.onpaste = ({ clipboardData: { files } }) => files.length && usePaintings(files);
-  byId("own-painting").onclick = () => byId("painting-file").click();
-  byId("painting-file").onchange = async ({ target }) => {
-    await usePaintings(target.files);
-    target.value = "";
-  };
-  request("POST", "paintings/prepare").catch(complain);
-}
-
-function presetItem([name, look]) {
-  const forget = action(() => ask("DELETE", `presets?${new URLSearchParams({ name })}`));
+function presetItem(name) {
+  const use = action(() => ask("POST", `do/preset?${query(name)}`));
+  const forget = action(() => ask("DELETE", `presets?${query(name)}`));
   return make("li", {},
-    make("button", { onclick: () => change(look) }, name),
-    make("button", { onclick: forget, ariaLabel: `Delete ${name}` }, "×"));
+    make("button", { onclick: once(use) }, name),
+    make("button", { onclick: once(forget), ariaLabel: `Delete ${name}` }, "×"));
+}
+
+function showPresets(names) {
+  byId("presets").replaceChildren(...names.map(presetItem));
+  const paths = [...Object.entries(ACTIONS), ...names.map((name) => [`preset?${query(name)}`, name])];
+  byId("addresses").replaceChildren(...paths.map(([path, label]) =>
+    make("label", {}, label, make("input", { readOnly: true, value: addressOf(`api/do/${path}`) }))));
+}
+
+function showCall({ virtual_camera: camera, output }) {
+  Object.assign(byId("virtual-camera"), { checked: camera.on, disabled: Boolean(camera.missing) });
+  const device = camera.system === "Linux" ? "the loopback camera" : "“OBS Virtual Camera”";
+  byId("camera-hint").textContent = camera.missing
+    ? `On ${camera.system}, ${camera.missing.replaceAll("`", "")}.`
+    : `Turn it on, and choose ${device} in your meeting program.`;
+  byId("bare-size").textContent = `${output.width} wide and ${output.height} high`;
+}
+
+const recordingPath = ({ recordings, last_recording: name }) => `${recordings}${recordings.includes("\\") ? "\\" : "/"}${name}`;
+
+function showMessages() {
+  const { look, offered, undo } = state;
+  say("server", null);
+  say("problems", state.problems.slice(state.source_problem ? 1 : 0).map(sentence).join(". "));
+  mention("learning", state.learning, { calm: true });
+  say("preparing", state.preparing && `preparing ${look.style}, which takes some seconds the first time`, { calm: true });
+  say("blank", state.blank && "everyone sees a blank card", { calm: true, buttons: { "Show the picture": toggleBlank } });
+  mention("undo", undo, { calm: true, buttons: { Undo: action(() => ask("POST", "undo")) } });
+  const earlier = offered.only ? `only the ${offered.only} was painted` : "you were hardly painted";
+  const again = { "Do that again": () => change(state.offered) };
+  mention("offer", Object.keys(offered).length > 0 && `last time, ${earlier}`, { calm: true, buttons: again });
 }
 
 function show(next) {
   // Lists are rebuilt only when they change, so that they keep the keyboard's focus.
   const differs = (key) => JSON.stringify(next[key]) !== JSON.stringify(state?.[key]);
-  if (differs("presets")) byId("presets").replaceChildren(...Object.entries(next.presets).map(presetItem));
+  if (differs("presets")) showPresets(Object.keys(next.presets));
   if (differs("regions")) offer("only", "Everything", next.regions);
   if (differs("sources")) {
-    const options = Object.entries(next.sources).map(([name, label]) => new Option(label, name));
-    byId("source").replaceChildren(...options);
+    byId("source").replaceChildren(...Object.entries(next.sources).map(([name, label]) => new Option(label, name)));
   }
   if (differs("source") || differs("sources")) byId("source").value = next.source;
-  if (differs("source") && next.source !== "page") turnCameraOff();
+  if (state?.recording && !next.recording) mention("saved", `the recording is in ${recordingPath(state)}`, { calm: true });
   state = next;
+  keepCamera(state, (problem) => say("camera", problem));
   showLook(state.look);
+  showCall(state);
+  showMessages();
 
   const { stats, engine, output } = state;
-  byId("fps").textContent = Math.round(stats.fps);
-  byId("latency").textContent = stats.latency_ms ?? "–";
-  byId("dropped").textContent = stats.dropped;
-  byId("engine").textContent =
-    `${output.width}×${output.height} · ${engine.name} ${engine.precision} · brush ${engine.brush}`;
-  byId("record").ariaPressed = String(state.recording);
+  showFigures(Math.round(stats.fps), stats.latency_ms, stats.dropped);
+  showRecording(state.recording_seconds);
+  document.body.classList.remove("offline");
+  document.body.classList.toggle("preparing", state.preparing);
+  byId("engine").textContent = `${output.width}×${output.height} · ${engine.name} ${engine.precision} · brush ${engine.brush}`;
+  byId("blank").ariaPressed = String(state.blank);
   byId("download").hidden = state.recording || !state.last_recording;
   byId("offer").hidden = !state.source_problem;
   byId("source-problem").textContent = sentence(state.source_problem ?? "");
-  const problems = [...state.problems.slice(state.source_problem ? 1 : 0), state.learning].filter(Boolean).map(sentence).join(". ");
-  const text = Date.now() < notice.until ? notice.text : problems;
-  if (byId("notice").textContent !== text) byId("notice").textContent = text;
 }
 
-function turnCameraOff() {
-  stopCamera?.();
-  stopCamera = null;
+function showFigures(...figures) {
+  ["fps", "latency", "dropped"].forEach((id, number) => { byId(id).textContent = figures[number] ?? "–"; });
+}
+
+function showRecording(seconds) {
+  byId("record").ariaPressed = String(seconds !== null);
+  byId("record").textContent = seconds === null ? "Record" : `Stop ${clock(seconds)}`;
+}
+
+function showLoss({ message }) {
+  say("server", state?.recording ? `${message}. What was recorded is in ${recordingPath(state)}` : message);
+  for (const topic of ["problems", "preparing", "learning", "blank", "undo"]) say(topic, null);
+  showFigures();
+  showRecording(null);
+  document.body.classList.add("offline");
+  stylesVersion = undefined; // another server may answer next
 }
 
 const useSource = action(async (name) => {
   byId("source").value = state.source; // until the server agrees
-  turnCameraOff();
   await ask("PUT", "source", { name }); // first, as the server may hold the same camera
-  if (name !== "page") return;
-  const stop = await sendCamera(state.output, complain);
-  turnCameraOff(); // another may have been started while the browser asked for permission
-  stopCamera = stop;
-  if (state.source !== "page") turnCameraOff();
+  if (name === "page") chooseCamera();
 });
 
 const download = action(async (path, name) => {
@@ -166,54 +161,74 @@ const download = action(async (path, name) => {
   setTimeout(URL.revokeObjectURL, 60_000, href);
 });
 
-function stepStyle(by) {
-  const at = styles.findIndex(({ name }) => name === state.look.style);
-  change({ style: styles.at((at + by) % styles.length).name });
-}
+const toggleBlank = action(() => ask("POST", "do/blank"));
 
 const SHORTCUTS = {
-  "[": () => stepStyle(-1),
-  "]": () => stepStyle(1),
+  "[": () => change({ style: styleAfter(state.look.style, -1) }),
+  "]": () => change({ style: styleAfter(state.look.style, 1) }),
   s: () => byId("snapshot").click(),
   r: () => byId("record").click(),
   m: () => change({ mirror: !state.look.mirror }),
+  b: toggleBlank,
 };
+
+function showTab() {
+  const doodling = new URLSearchParams(location.search).has("doodle");
+  document.body.classList.toggle("doodling", doodling);
+  byId("live-tab").ariaCurrent = doodling ? null : "page";
+  byId("doodle-tab").ariaCurrent = doodling ? "page" : null;
+  showDoodle(doodling);
+}
+
+function listenToTabs() {
+  for (const link of document.querySelectorAll("nav a")) {
+    link.hash = location.hash; // the token
+    link.onclick = (event) => {
+      event.preventDefault();
+      history.pushState(null, "", link.href);
+      showTab();
+    };
+  }
+  addEventListener("popstate", showTab);
+  showTab();
+}
 
 function listen() {
   document.addEventListener("input", ({ target }) => {
-    if (!target.name) return;
+    if (!target.matches("#styles input, aside [name]")) return;
     const values = { checkbox: target.checked, range: Number(target.value) };
     change({ [target.name]: values[target.type] ?? (target.value || null) });
   });
   document.addEventListener("keydown", (event) => {
-    const typing = event.target.matches("#preset-name, select");
-    if (typing || event.repeat || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+    const typing = event.target.matches("input:not([type]), select");
+    if (!state || typing || event.repeat || event.metaKey || (event.ctrlKey && !event.altKey)) return;
     SHORTCUTS[event.key.toLowerCase()]?.();
   });
+  document.addEventListener("focusin", ({ target }) => target.readOnly && target.select());
   for (const button of document.querySelectorAll("[data-source]")) {
     button.onclick = () => useSource(button.dataset.source);
   }
+  // Each size needs an engine of its own, so it is sent only once the slider is let go.
+  byId("brush").oninput = ({ target }) => showBrush(target.value);
+  byId("brush").onchange = ({ target }) => change({ brush: 2 ** target.value });
   byId("source").onchange = ({ target }) => useSource(target.value);
+  byId("virtual-camera").onchange = action(({ target }) => ask("PUT", "virtual-camera", { on: target.checked }));
   byId("snapshot").onclick = () => download("snapshot", `${state.look.style}.jpg`);
   byId("repaint").onclick = () => download("snapshot?unpainted=true", "repaint me.jpg");
   byId("download").onclick = () => download("recording", state.last_recording);
-  byId("record").onclick = action(() => ask("PUT", "recording", { on: !state.recording }));
+  byId("record").onclick = once(action(() => ask("PUT", "recording", { on: !state.recording })));
+  byId("blank").onclick = toggleBlank;
   byId("new-preset").onsubmit = action(async (event) => {
     event.preventDefault();
-    await ask("PUT", `presets?${new URLSearchParams({ name: byId("preset-name").value.trim() })}`);
+    await ask("PUT", `presets?${query(byId("preset-name").value.trim())}`);
     event.target.reset();
   });
 }
 
-async function start() {
-  await ask("GET", "state");
-  linkTabs();
-  listen();
-  listenForPaintings();
-  watch(byId("picture"), { studio: true });
-  const poll = action(() => sending || ask("GET", "state"));
-  for (;;) await Promise.all([poll(), new Promise((done) => setTimeout(done, POLL_MS))]);
-}
-
+byId("bare").href = byId("bare-address").value = addressOf("bare");
 addEventListener("hashchange", () => location.reload()); // a token was pasted in
-start().catch(complain);
+listenToTabs();
+listen();
+listenForPaintings(ask, () => state.largest_file_bytes);
+watch(byId("picture"), { studio: true });
+forever(() => ask("GET", "state"), showLoss);
