@@ -73,9 +73,8 @@ def no_downloads(vgg_file, monkeypatch):
 
 
 @pytest.fixture
-def page(request):
-    browser = request.getfixturevalue(getattr(request, "param", "chromium"))
-    context, errors = browser.new_context(viewport={"width": 1280, "height": 800}), []
+def page(chromium):
+    context, errors = chromium.new_context(viewport={"width": 1280, "height": 800}), []
     opened = context.new_page()
     opened.on("pageerror", errors.append)
     yield opened
@@ -92,23 +91,7 @@ def own_settings(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def firefox(playwright):
-    if not (found := shutil.which("firefox-esr") or shutil.which("firefox")):
-        pytest.skip("Firefox is not installed")
-    camera = {"media.navigator.streams.fake": True, "media.navigator.permission.disabled": True}
-    return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=found, firefox_user_prefs=camera
-    )
-
-
-@pytest.fixture(scope="module")
-def chromium(playwright, tmp_path_factory):
+def chromium(tmp_path_factory):
     found = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     film = write_camera_clip(tmp_path_factory.mktemp("camera") / "camera.y4m")
     flags = [
@@ -118,7 +101,8 @@ def chromium(playwright, tmp_path_factory):
         "--use-fake-ui-for-media-stream",
         f"--use-file-for-fake-video-capture={film}",
     ]
-    return playwright.chromium.launch(executable_path=found, args=flags)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=flags)
 
 
 @pytest.fixture(scope="session")

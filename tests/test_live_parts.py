@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import socket
 import sys
 import time
@@ -33,6 +34,8 @@ from streamer.live.inputs import devices, sources
 from streamer.live.look import settings_path
 from streamer.live.menu import Menu
 from streamer.live.outputs import virtual_camera
+from streamer.live.outputs.muxer import Address, Encoding
+from streamer.live.outputs.relay import Relay
 from streamer.live.outputs.targets import Sink, recording
 from streamer.live.painter import FADE_SECONDS, LivePainter
 from streamer.live.running import make_looks
@@ -357,3 +360,16 @@ def test_two_styles_are_restored_but_never_with_the_room_left_bare(tmp_path):
     make_looks(None, {"background_style": gone}).change({"person_strength": 0.1})
     looks = make_looks(None, {})
     assert (looks.present[1].region, looks.offered) == (None, {"person_strength": 0.1})
+
+
+def test_what_a_library_prints_in_the_relay_is_not_taken_for_a_failure(tmp_path, monkeypatch):
+    noise = "objc[1]: Class AVFFrameReceiver is implemented in both"
+    (tmp_path / "sitecustomize.py").write_text(f"import os; os.write(2, b'{noise}\\n')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    shape = live_shape(320, 180, Fraction(30))
+    relay = Relay(Address("a.ts", "mpegts", {"unheard_of": "1"}), Encoding(shape), tmp_path)
+    relay.write(Picture(planes_in(COLOURS.coding, scene()), 0, None))
+    relay.close()
+    assert len(read_frames(tmp_path / "a.ts")) == 1
+    with pytest.raises(StreamerError, match=r"^No such file"):
+        Relay(Address("missing/a.ts", "mpegts"), Encoding(shape), tmp_path)

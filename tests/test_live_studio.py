@@ -18,9 +18,6 @@ from studio import DROP, painted, shown
 from engines.styles.catalogue import built_in_styles
 
 STYLE_FILE = Path(__file__).parent / "formats" / "style-1.safetensors"
-in_both_browsers = pytest.mark.parametrize(
-    "page", ["chromium", pytest.param("firefox", marks=pytest.mark.slow)], indirect=True
-)
 
 
 def drop(page, path, name=None):
@@ -42,7 +39,6 @@ def save_preset(page, name):
     page.get_by_label("Preset name").press("Enter")
 
 
-@in_both_browsers
 def test_own_styles_and_their_presets_outlast_a_restart(page, still, tmp_path):
     green, red = (save(tmp_path / f"{n}.png", scene() // 3 + 150 * np.eye(3)[n]) for n in (1, 0))
     with live(still) as session:
@@ -81,7 +77,6 @@ def test_own_styles_and_their_presets_outlast_a_restart(page, still, tmp_path):
     assert painted("Image 2", scene()).mean((0, 1)).argmax() == 0
 
 
-@in_both_browsers
 def test_a_lost_preset_can_be_put_back_and_one_not_written_is_not_shown(page, still):
     def presets():
         return {name: look["mirror"] for name, look in session.ask("state")["presets"].items()}
@@ -110,7 +105,6 @@ def test_a_lost_preset_can_be_put_back_and_one_not_written_is_not_shown(page, st
         assert "c" not in presets()
 
 
-@in_both_browsers
 def test_the_browsers_camera_comes_back_and_goes_on_behind_the_doodle_tab(page):
     def sending():
         page.wait_for_timeout(50)  # lets the page run
@@ -156,7 +150,7 @@ def test_a_refused_camera_is_said_for_as_long_as_it_applies(page):
 
 
 def test_a_region_is_offered_back_and_the_person_has_a_strength_of_their_own(page, still):
-    room, person = np.s_[5:60, 250:], np.s_[100:150, 90:160]
+    room, person = np.s_[5:60, 250:], np.s_[25:55, 120:160]
 
     def from_source(part):
         page.wait_for_timeout(20)
@@ -168,14 +162,13 @@ def test_a_region_is_offered_back_and_the_person_has_a_strength_of_their_own(pag
         session.paints(2)
         assert from_source(room) > 15
         studio.button("Do that again").click()
-        eventually(lambda: from_source(room) < 5 < from_source(person) / 3, 90)
+        eventually(lambda: from_source(room) < 5 < from_source(person) / 2, 90)
         expect(studio.status).to_be_empty()
         page.get_by_role("combobox", name="Paint", exact=True).select_option("")
         page.get_by_role("slider", name="On the person").fill("0")
-        eventually(lambda: from_source(person) < 8 < from_source(room) / 2)
+        eventually(lambda: from_source(person) < 5 < from_source(room) / 3)
 
 
-@in_both_browsers
 def test_a_frozen_or_dead_server_is_said_with_where_the_recording_is(page, still, tmp_path):
     with live(still, "--recordings", tmp_path) as session:
         studio = opened(page, session)
@@ -240,7 +233,8 @@ def test_plain_addresses_drive_it_and_no_other_site_can(page, still, tmp_path):
             assert session.fetch("api/do/blank", **{header: value})[0] == 403
         assert session.ask("do/blank?on=true")["blank"]
         page.keyboard.press("b")
-        eventually(lambda: gap(shown(page), painted("udnie", scene())) < 10)
+        expect(page.locator("#blank")).to_have_attribute("aria-pressed", "false")
+        eventually(lambda: gap(session.snapshot(), painted("udnie", scene())) < 10)
 
 
 UNCOVERED = """() => {

@@ -188,8 +188,12 @@ def test_a_client_that_is_not_ffmpeg_can_play_the_stream(clapper, tmp_path):
     need((NGINX / "bin" / "rtmpdump").exists(), "rtmpdump (`make rtmp-server`)")
     url, saved = f"rtmp://127.0.0.1:{(port := free_port())}/live/{KEY}", tmp_path / "saved.flv"
     libraries = {"LD_LIBRARY_PATH": str(next(NGINX.glob("lib/*/librtmp.so.1")).parent)}
-    with rtmp_server(tmp_path, port), live(clapper, "--to", url, "--strength=0"):
-        command = [NGINX / "bin" / "rtmpdump", "--live", "--stop=3", "-r", url, "-o", saved]
-        subprocess.run(command, env=libraries, timeout=40, capture_output=True)
+    with rtmp_server(tmp_path, port), live(clapper, "--to", url, "--strength=0", "--bitrate=200k"):
+        command = [NGINX / "bin" / "rtmpdump", "--live", "--quiet", "-r", url, "-o", saved]
+        with subprocess.Popen(command, env=libraries) as client:
+            try:
+                eventually(lambda: saved.exists() and saved.stat().st_size > 100_000)
+            finally:
+                client.terminate()
     with av.open(saved) as film:
         assert np.abs(beep_delays(film)).max() < IN_SYNC

@@ -255,7 +255,7 @@ class LiveSession:
             "source_problem": capture.problem,
             "problems": problems + [problem for problem in [self.painter.problem] if problem],
             "learning": self._repaintings.status,
-            "preparing": self.painter.waiting and not self.painter.problem,
+            "preparing": self.painter.waiting and not (self.painter.problem or self.blank),
             "offered": self.looks.offered,
             "undo": undo and undo.what,
             "blank": self.blank,

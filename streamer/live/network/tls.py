@@ -3,6 +3,7 @@
 import errno
 import re
 import ssl
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -21,6 +22,9 @@ SECURE_SCHEMES = ("rtmps://", "rtsps://", "https://")
 PLAYLIST_FORMATS = {"hls", "dash", "imf", "concat"}  # these open further URLs
 PLAYLIST_ENTRY = rb'(?m)(?<=URI=")[^"]+|^[^#\s]\S*'
 LARGEST_SEGMENT_BYTES = 2**28
+
+# Which of these options a stream takes is known only once its protocol has been agreed.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
 
 
 def _roots() -> str:

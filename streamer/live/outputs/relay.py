@@ -4,6 +4,7 @@ PyAV holds the GIL while it connects, writes a header or closes, so a server or 
 answer would freeze every other thread. The address travels by pipe, where `ps` cannot show it.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from streamer.live.frames import Picture, Sound
 from streamer.live.outputs.muxer import Address, Encoding, Muxer
 
 CLOSING_SECONDS = 2
+# Before each of the child's answers. Libraries write to stderr too, as they are imported.
+ANSWER = b"relay says:"
 
 
 class Relay:
@@ -32,17 +35,22 @@ class Relay:
         assert self._child.stdin and self._child.stderr
         self._requests, self._answers = self._child.stdin, self._child.stderr
         self._send((address, encoding))
-        if answer := self._answers.readline().strip():  # an empty line says that it has connected
+        if answer := self._answer():  # an empty one says that it has connected
             self.abandon()
-            raise StreamerError(answer.decode(errors="replace"))
+            raise StreamerError(answer)
+
+    def _answer(self) -> str:
+        for line in self._answers:
+            if ANSWER in line:
+                return line.partition(ANSWER)[2].strip().decode(errors="replace")
+        return "its process has ended"
 
     def _send(self, message: object) -> None:
         try:
             pickle.dump(message, self._requests, pickle.HIGHEST_PROTOCOL)
             self._requests.flush()
         except OSError as error:
-            cause = self._answers.readline().strip().decode(errors="replace")
-            raise StreamerError(cause or "its process has ended") from error
+            raise StreamerError(self._answer()) from error
 
     def write(self, item: Picture | Sound) -> None:
         self._send(item)
@@ -64,15 +72,17 @@ class Relay:
 
 
 def _serve() -> None:
-    requests = sys.stdin.buffer
+    # From here on the pipe is for answers alone, or chatter that nobody reads would fill it.
+    requests, answers = sys.stdin.buffer, os.dup(sys.stderr.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     try:
         muxer = Muxer(*pickle.load(requests))
-        print(file=sys.stderr, flush=True)
+        os.write(answers, ANSWER + b"\n")
         while requests.peek(1):  # type: ignore[union-attr]
             muxer.write(pickle.load(requests))
         muxer.close()
     except Exception as error:
-        print(cause_of(error), file=sys.stderr, flush=True)
+        os.write(answers, ANSWER + f"{cause_of(error)}\n".encode(errors="replace"))
 
 
 if __name__ == "__main__":
