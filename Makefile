@@ -26,7 +26,8 @@ test test-all: .venv/installed-dev browser rtmp-server
 
 bench: .venv/installed
 	$(COMPILE)
-	$(BIN)/python -m benchmarks.speed $(CLIPS)
+	$(BIN)/python -m benchmarks.speed
+	$(if $(CLIPS),$(BIN)/python -m benchmarks.speed $(CLIPS))
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.live
 

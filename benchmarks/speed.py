@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from calibration.metrics.timing import measure
 from engines.compile.export import trace_to_onnx
 from engines.layout import Layout
 from engines.runtimes.openvino_cpu import openvino_core
+from streamer.media.reading.videos import open_video
 from streamer.offline.bench.clips import write_clip
 
 ROUNDS = 3  # ours and the peer take turns, because a machine's speed drifts
@@ -101,17 +103,35 @@ def compare_with_peers(clip: Path, folder: Path, width: int, height: int) -> Non
     show(f"{name} share of the limit", ours["fps"] * (codecs + share * gmac / peak) * 100, "%")
 
 
+def compare_clips(clips: list[Path], folder: Path) -> None:
+    """Each beside the peer at its size, and then the medians for each short side."""
+    figures: dict[int, list[tuple[float, float]]] = {}
+    peer = cache(lambda size: on_openvino(microast(), (1, 3, *size)))
+    for clip in clips:
+        with open_video(clip) as video:
+            size = video.shape.height, video.shape.width
+        run_command(clip, folder, "--duration=0.04")  # compiles for its shape
+        before, ours, after = rate(peer(size)), run_command(clip, folder)["fps"], rate(peer(size))
+        figures.setdefault(min(size), []).append((ours, times := 2 * ours / (before + after)))
+        show(
+            f"{clip.name}, {limit.painted_share(clip):.0%} keyframes",
+            ours,
+            f"fps, {times:.1f} times",
+        )
+    for side, pairs in figures.items():
+        fps, times = map(statistics.median, zip(*pairs, strict=True))
+        show(f"median of {len(pairs)} at {side}p", fps, f"fps, {times:.1f} times")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["STREAMER_CACHE"] = str(folder / "cache")
         subprocess.run([sys.executable, "-m", "streamer", "doctor"], check=True)
+        if clips := sys.argv[1:]:
+            return compare_clips(list(map(Path, clips)), folder)
         for size in (1280, 720), (1920, 1080):
             compare_with_peers(write_clip(folder / "in.mp4", *size, FRAMES), folder, *size)
-        for clip in map(Path, sys.argv[1:]):
-            run_command(clip, folder)  # compiles for its size
-            what = f"{clip.name}, {limit.painted_share(clip):.0%} painted anew"
-            show(what, run_command(clip, folder)["fps"], "fps")
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ class Recipe:
     critic: dict[str, Any] = field(default_factory=dict)
     # How much of the starting weights is mixed back in at the end. No checkpoint depends on it.
     start_share: float = field(default=0.0, repr=False)
+    replay: bool = field(default=False, repr=False)  # each step as a CUDA graph, on a GPU
 
     def __post_init__(self) -> None:
         if self.groups < 1 or self.batch % self.groups or self.crop % 8:

@@ -31,7 +31,7 @@ def test_the_camera_a_painting_and_a_preset_outlast_the_server(firefox, tmp_path
         return firefox.find_element("css selector", selector)
 
     def click(words):
-        firefox.find_element("xpath", f'//button[.="{words}"]').click()
+        firefox.find_element("xpath", f'//button[.="{words}"][not(ancestor::*[@hidden])]').click()
 
     def shown_channel():
         (tmp_path / "shown.png").write_bytes(find("#picture").screenshot_as_png)

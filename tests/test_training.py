@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 from calibration.data.crops import noise_for
 from calibration.data.scenes import Scenes
 from calibration.losses.content import complexion_loss, structure_losses, subject_loss
+from calibration.losses.temporal import aliasing_loss, repainting_losses
 from calibration.losses.texture import TextureLoss, palette_loss
 from calibration.methods.conversion import with_fixed_statistics
 from calibration.methods.method import Materials
@@ -23,7 +24,7 @@ from calibration.recipe import read_recipe
 from calibration.training.optimiser import Muon
 from calibration.training.trainer import Trainer
 from engines.errors import UsageError
-from engines.networks import load_network
+from engines.networks import load_network, make_generator, unet
 from engines.styles.catalogue import built_in_styles, find_style
 from engines.styles.file import read_styles
 from engines.tensors import to_batch
@@ -179,3 +180,36 @@ def test_our_muon_steps_as_torchs_does(shape):
         muon.step(0.1)
         reference.step()
     assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()
+
+
+def test_the_unet_is_local_and_its_unfolding_is_a_pixel_shuffle():
+    torch.manual_seed(0)
+    network, cells = make_generator("unet", {}).eval(), torch.randn(2, 48, 3, 5)
+    assert torch.equal(unet._unfolded(cells), torch.pixel_shuffle(cells, 4))
+    rgb, noise = torch.rand(1, 3, 40, 520).repeat(2, 1, 1, 1), torch.randn(1, 4, 10, 130)
+    rgb[1, ..., 300:] = 1
+    style = network.neutral_style().expand(2, -1, -1)
+    one, other = network(rgb, noise.expand(2, -1, -1, -1), style)[0]
+    assert (one - other)[..., :100].abs().max() < 1e-5 < (one - other)[..., 300:].abs().mean()
+
+
+def test_the_aliasing_loss_sees_a_mesh_and_not_a_stroke():
+    across = torch.arange(64.0).expand(1, 3, 64, 64)
+    mesh, strokes = (0.5 + 0.1 * (2 * torch.pi * across / pitch).cos() for pitch in (2, 8))
+    assert aliasing_loss(mesh) == pytest.approx(0.1, rel=0.01)
+    assert aliasing_loss(strokes) < 1e-3
+
+
+def test_a_painter_that_follows_the_picture_loses_only_where_it_reads_the_whole_frame():
+    torch.manual_seed(0)
+    photos = torch.rand(32, 3, 1, 1).expand(-1, -1, 64, 64) / 2
+
+    def losses(paint):
+        noise = noise_for(photos)
+        crops = photos, noise, paint(photos, noise), torch.ones(32, 1, 32, 32)
+        return repainting_losses(paint, *crops, new_grounds=True)
+
+    local = losses(lambda rgb, _: rgb)
+    whole = losses(lambda rgb, _: rgb - rgb.mean((2, 3), keepdim=True))
+    assert local["steadiness"] < 0.02
+    assert local["ground"] < whole["ground"] / 5

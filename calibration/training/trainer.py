@@ -55,7 +55,7 @@ class Trainer:
         self.progress, self._first_step = Progress(), 0
         on_gpu = materials.device.type == "cuda"
         torch.backends.cudnn.benchmark = on_gpu
-        replays = on_gpu and method.replayable and self._styles_per_step == 1
+        replays = recipe.replay and on_gpu and method.replayable and self._styles_per_step == 1
         self._replayer = Replayer(self.model) if replays else None
 
     def resume(self, checkpoint: Path) -> None:
