@@ -373,3 +373,17 @@ def test_what_a_library_prints_in_the_relay_is_not_taken_for_a_failure(tmp_path,
     assert len(read_frames(tmp_path / "a.ts")) == 1
     with pytest.raises(StreamerError, match=r"^No such file"):
         Relay(Address("missing/a.ts", "mpegts"), Encoding(shape), tmp_path)
+
+
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_cameras_keep_the_systems_order_and_our_own_output_is_never_the_default(
+    monkeypatch, system
+):
+    listed = {"@sw": "OBS Virtual Camera", "@device_pnp_long": "Built in", "@usb": "C920"}
+    found = [
+        SimpleNamespace(name=k, description=v, media_types=["video"]) for k, v in listed.items()
+    ]
+    monkeypatch.setattr(sys, "platform", system)
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda _: found)
+    assert [x.name for x in devices.list_devices("video")] == ["Built in", "C920", listed["@sw"]]
+    assert devices.default_camera().name == "Built in"

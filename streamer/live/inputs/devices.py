@@ -49,6 +49,10 @@ def loopback_devices() -> list[str]:
     return sorted(f"/dev/{path.name}" for path in LOOPBACK_FOLDER.glob("video*"))
 
 
+def _is_virtual(device: Device) -> bool:
+    return device.address in loopback_devices() or "virtual camera" in device.name.lower()
+
+
 def list_devices(kind: str) -> list[Device]:
     """Of the kind "video" or "audio". Virtual cameras come last, as one may be our own output."""
     if _format(kind) == "alsa" and not _point_to_alsa():
@@ -65,8 +69,9 @@ def list_devices(kind: str) -> list[Device]:
         and not device.description.startswith("Capture screen")
         and device.name != "null"
     ]
-    virtual = loopback_devices()
-    return sorted(devices, key=lambda d: (d.address in virtual, len(d.address), d.address))
+    if _format(kind) in ("v4l2", "alsa"):  # the other systems list theirs in their own order
+        devices.sort(key=lambda device: (len(device.address), device.address))
+    return sorted(devices, key=_is_virtual)
 
 
 def find_device(kind: str, wanted: str) -> Device | None:
@@ -80,9 +85,9 @@ def find_device(kind: str, wanted: str) -> Device | None:
 
 
 def default_camera() -> Device:
-    """The first camera that is not one of Linux's virtual ones."""
+    """The first camera that is not a virtual one."""
     virtual = loopback_devices()
-    listed = [device for device in list_devices("video") if device.address not in virtual]
+    listed = [device for device in list_devices("video") if not _is_virtual(device)]
     # FFmpeg leaves out a camera that it may not open, and opening it is what gives the cause.
     nodes = sorted(str(node) for node in Path("/dev").glob("video*") if str(node) not in virtual)
     if not listed and not nodes:
