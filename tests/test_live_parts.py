@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 import time
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
@@ -387,3 +388,11 @@ def test_cameras_keep_the_systems_order_and_our_own_output_is_never_the_default(
     monkeypatch.setattr(av, "enumerate_input_devices", lambda _: found)
     assert [x.name for x in devices.list_devices("video")] == ["Built in", "C920", listed["@sw"]]
     assert devices.default_camera().name == "Built in"
+
+
+def test_a_remembered_style_that_cannot_paint_gives_way_to_the_default(style, clip, tmp_path):
+    looks, odd = make_looks(None, {}), replace(style.network, settings={"depth": 3})
+    looks.change({"style": looks.menu.add_style("odd", replace(style, network=odd))})
+    assert run_session(clip, [], tmp_path, 0.3).state()["look"].style == "starry-night"
+    with pytest.raises(UsageError, match="does not hold a network"):
+        LiveSession(Plan(str(clip), [], CHOICE, tmp_path), make_looks("odd", {}))

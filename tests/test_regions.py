@@ -95,7 +95,7 @@ def test_two_styles_in_a_video(clip, tmp_path):
             [{"only": mask, "background_style": "udnie"}, {}, {"style": "udnie"}]
         )
     )
-    assert gap(both[:, :, :150], left[:, :, :150]) == 0
+    assert gap(both[:, :, :150], left[:, :, :150]) < 1e-3  # two graphs may round a pixel apart
     assert gap(both[:, :, 200:], right[:, :, 200:]) < 0.1
 
 

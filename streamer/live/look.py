@@ -138,6 +138,15 @@ class Looks:
             self.offered = bare
         usual = {key: getattr(Look(), key) for key in (*bare, "split")}
         self.present = self._changed(look, usual | given)
+        self._recalled_styles = [getattr(look, key) for key in STYLE_FIELDS if key not in given]
+
+    def forget_recalled_styles(self) -> bool:
+        """Stop using those that only the last session asked for. Whether there were any."""
+        before = look = self.present[0]
+        for name in filter(None, self._recalled_styles):
+            look = look.with_style_renamed(name, None)
+        self.present = self._changed(look, {})
+        return look != before
 
     def _recalled(self) -> Look:
         """The last look, without what this session lacks, such as an earlier run's style file."""

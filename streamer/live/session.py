@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -106,7 +107,18 @@ class LiveSession:
         self._card = blank_card(self.shape)
         self._latest, self._repaintings = Picture(self._card, 0, None), Repaintings()
         self.feed = Feed(lambda: looks.present[0].split, self.meter)
-        self.painter = LivePainter(self._present()[1], (self.shape.width, self.shape.height))
+        self.painter = self._first_painter()
+
+    def _first_painter(self) -> LivePainter:
+        """A remembered style that cannot paint must not lock the user out of the studio."""
+        size = self.shape.width, self.shape.height
+        try:
+            return LivePainter(self._present()[1], size)
+        except StreamerError as error:
+            if not self.looks.forget_recalled_styles():
+                raise
+            log.warning("%s; going back to the default style", error)
+            return LivePainter(self._present()[1], size)
 
     def _present(self) -> tuple[Look, Settings]:
         (look, settings), config = self.looks.present, self._plan.config
@@ -157,7 +169,8 @@ class LiveSession:
             styles = [any_painting_style(), *built_in_styles().values()]
             self.painter.compile_ahead(replace(settings, style=style) for style in styles)
         elif name in self.looks.menu:
-            self.painter.load_ahead(replace(settings, style=self.looks.menu[name]))
+            with suppress(StreamerError, OSError):  # choosing it will say what is wrong
+                self.painter.load_ahead(replace(settings, style=self.looks.menu[name]))
 
     def use_file(self, file_name: str, content: bytes) -> None:
         """Keep a painting or a style file, and use it. A repainted snapshot is first learnt."""
