@@ -210,7 +210,8 @@ def test_a_dropped_painting_becomes_the_style(page, still, tmp_path):
         return np.argmax(session.snapshot().mean((0, 1)))
 
     for name, tint in (("<i>green.png", (0, 150, 0)), ("udnie.jpg", (150, 0, 0))):
-        Image.fromarray((scene() // 3 + tint).astype(np.uint8)).save(tmp_path / name)
+        # Upside down, or it would be taken for a repainted snapshot.
+        Image.fromarray((scene()[::-1] // 3 + tint).astype(np.uint8)).save(tmp_path / name)
     with live(still) as session:
         session.ask("look", "PATCH", {"blend_with": "mosaic"})
         page.goto(session.url)

@@ -195,8 +195,8 @@ def test_styles_are_compiled_ahead_and_what_is_being_prepared_is_shown(
     monkeypatch.setenv("STREAMER_CACHE", str(tmp_path))
     with live(still) as session:
         studio = opened(page, session)
-        [ahead] = eventually(psutil.Process(session.process.pid).children)
-        eventually(lambda: ahead.nice() == 19)
+        idle = {"ppid": session.process.pid, "nice": 19}
+        eventually(lambda: idle in [x.info for x in psutil.process_iter(list(idle))])
         page.get_by_role("slider", name="Brush").fill("0.75")
         expect(studio.status).to_contain_text("Preparing starry-night")
         eventually(lambda: session.ask("state")["engine"]["brush"] == 1.68, 90)

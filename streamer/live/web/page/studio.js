@@ -22,7 +22,7 @@ async function ask(method, path, body) {
   const answer = await (await request(method, path, body)).json();
   if (answer.styles_version !== stylesVersion) {
     await loadStyles();
-    if (stylesVersion === undefined) await request("POST", "paintings/prepare");
+    if (stylesVersion === undefined) request("POST", "paintings/prepare").catch(console.error);
     stylesVersion = answer.styles_version;
   }
   if (began === edits && !unsent && !(sending && method === "GET")) show(answer);
