@@ -241,9 +241,10 @@ def test_a_checkpoint_from_before_torch_1_6_is_read_exactly_and_its_code_is_neve
     tensors |= {"learnt": torch.nn.Parameter(whole.half()), "count": torch.tensor(7)}
     read = read_tensors(path := saved(tensors))
     assert {k: v.tolist() for k, v in read.items()} == {k: v.tolist() for k, v in tensors.items()}
-    path.write_bytes(path.read_bytes()[:-3])
-    with pytest.raises(UsageError, match="cut short"):
-        read_tensors(path)
+    for last in whole, torch.empty(0):  # in its numbers, and in its length
+        path.write_bytes(saved({"last": last}).read_bytes()[:-3])
+        with pytest.raises(UsageError, match="cut short"):
+            read_tensors(path)
     with pytest.raises(UsageError, match="holds code"):
         read_tensors(saved({"weight": whole, "trap": Trap(tmp_path / "sprung")}))
     assert not (tmp_path / "sprung").exists()

@@ -1,3 +1,6 @@
+import gc
+import sys
+
 import numpy as np
 import pillow_heif
 import pytest
@@ -5,6 +8,7 @@ from media import gap, save, scene
 from PIL import Image, ImageCms
 
 import streamer
+from streamer.media.stills import write_pages
 
 
 def stylized(source, name="out.png", **options):
@@ -60,3 +64,12 @@ def test_many_pictures_of_a_size_are_compiled_for_and_each_stands_alone(tmp_path
     assert streamer.stylize(tmp_path / "in", tmp_path / "out", brush=2).engine == "openvino"
     streamer.stylize(tmp_path / "in/2.png", tmp_path / "alone.png", brush=2, engine="openvino")
     assert (tmp_path / "alone.png").read_bytes() == (tmp_path / "out/2.png").read_bytes()
+
+
+def test_writing_a_tiff_leaves_nothing_to_fail_later(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "unraisablehook", (failures := []).append)
+    write_pages([Image.fromarray(scene())] * 2, tmp_path / "a.tif", "TIFF", b"")
+    gc.collect()
+    assert failures == []
+    with Image.open(tmp_path / "a.tif") as written:
+        assert written.n_frames == 2

@@ -1,6 +1,7 @@
 """Recognising and writing still pictures."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -87,7 +88,12 @@ def write_pages(pages: Iterable[Image.Image], path: Path, still_format: str, exi
         [page] = pages
         write_still(page, path, still_format, exif)
         return
-    with path.open("w+b") as file, TiffImagePlugin.AppendingTiffWriter(file) as tiff:
-        for page in pages:
-            write_still(page, tiff, still_format, exif)
-            tiff.newFrame()
+    with path.open("w+b") as file:
+        tiff = TiffImagePlugin.AppendingTiffWriter(file)
+        try:
+            for page in pages:
+                write_still(page, tiff, still_format, exif)
+                tiff.newFrame()
+        finally:
+            # Its own `close` never marks it closed, so it would write again as it is collected.
+            BytesIO.close(tiff)

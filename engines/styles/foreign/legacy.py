@@ -5,6 +5,7 @@ list of keys) and then, for each key, the length and the numbers of a storage.
 """
 
 import pickle
+import struct
 from collections import OrderedDict
 from io import BytesIO
 from typing import Any
@@ -73,7 +74,7 @@ def read_legacy(content: bytes) -> object:
     survey.load()
     for key in _Unpickler(file).load():
         dtype = survey.dtypes[key]
-        size = int.from_bytes(file.read(8), "little") * dtype.itemsize
+        size = struct.unpack("<Q", file.read(8))[0] * dtype.itemsize
         if len(raw := bytearray(file.read(size))) < size:
             raise EOFError
         storages[key] = torch.frombuffer(raw, dtype=dtype) if raw else torch.empty(0, dtype=dtype)
