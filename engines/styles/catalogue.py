@@ -10,6 +10,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from engines.errors import UsageError
 from engines.pictures.reading import is_picture, picture_suffixes
@@ -61,15 +62,19 @@ def any_painting_style() -> Style:
     return next(style for style in built_in_styles().values() if style.network.painting_side)
 
 
-def read_painting_style(source: Path | BytesIO, name: str, base: Style | None = None) -> Style:
-    """The style of a style image, for `base`'s network or else the built-in AdaIN one."""
-    base = base or any_painting_style()
+def read_painting(source: Path | BytesIO, name: str, enough: int | None) -> Image.Image:
+    """As `read_style_image`, with an error that names the painting."""
     try:
-        painting = read_style_image(source, base.network.painting_side)
+        return read_style_image(source, enough)
     except OSError as error:
         raise UsageError(f"the painting '{name}' is not a picture, or is damaged") from error
-    files = (*base.files, source) if isinstance(source, Path) else base.files
-    return replace(style_of(painting, name, base), files=files)
+
+
+def read_painting_style(path: Path, name: str, base: Style | None = None) -> Style:
+    """The style of a style image, for `base`'s network or else the built-in AdaIN one."""
+    base = base or any_painting_style()
+    painting = read_painting(path, name, base.network.painting_side)
+    return replace(style_of(painting, name, base), files=(*base.files, path))
 
 
 def existing_file(text: str) -> Path | None:

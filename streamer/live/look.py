@@ -13,7 +13,6 @@ from filelock import FileLock
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from engines.compile.selection import EngineConfig
 from engines.errors import StreamerError, UsageError
 from engines.files import write_whole
 from engines.layout import BOLDEST_BRUSH, FINEST_BRUSH
@@ -71,7 +70,9 @@ class Look(BaseModel):
         person = 1.0 if background else self.person_strength
         if region is None and person < 1:
             region = Region(EVERYTHING)
-        return Settings(style, self.controls, EngineConfig(), region, background, person)
+        return Settings(
+            style, self.controls, region=region, background=background, person_strength=person
+        )
 
     def with_style_renamed(self, name: str, new: str | None) -> "Look":
         """With None, the style is gone."""

@@ -16,8 +16,7 @@ from PIL import Image, ImageOps
 from engines.errors import StreamerError, UsageError
 from engines.files import write_whole
 from engines.pictures.reading import PREVIEW_SUFFIX, read_opaque, with_short_side
-from engines.pictures.style_images import read_style_image
-from engines.styles.catalogue import any_painting_style, own_style
+from engines.styles.catalogue import any_painting_style, own_style, read_painting
 from engines.styles.file import NO_PAINTING, SUFFIX, Style, write_styles
 from engines.styles.learned import CLOTHES, learned_path
 from engines.styles.own import own_folder, own_path, own_styles
@@ -43,10 +42,7 @@ def _thumbnail(picture: Path | BytesIO) -> bytes:
 
 def _as_kept(picture: bytes, name: str) -> bytes:
     """A style image as a PNG of a modest size, with none of the file's metadata."""
-    try:
-        painting = read_style_image(BytesIO(picture), KEPT_SIDE)
-    except OSError as error:
-        raise UsageError(f"the painting '{name}' is not a picture, or is damaged") from error
+    painting = read_painting(BytesIO(picture), name, KEPT_SIDE)
     small = with_short_side(painting, min(KEPT_SIDE, *painting.size))
     small.info.clear()
     return _encoded(small, "png")

@@ -48,10 +48,10 @@ def make_looks(style: str | None, options: dict[str, Any]) -> Looks:
     menu = dict(built_in_styles())
 
     def offer(wanted: str) -> str:
-        chosen = find_style(wanted)
-        if own_styles().get(chosen.name) in chosen.files:  # the menu has it already
+        chosen, own = find_style(wanted), own_styles()
+        if own.get(chosen.name) in chosen.files:  # the menu has it already
             return chosen.name
-        clashes = menu.get(chosen.name, chosen) is not chosen or chosen.name in own_styles()
+        clashes = menu.get(chosen.name, chosen) is not chosen or chosen.name in own
         name = f"{chosen.name} (file)" if clashes else chosen.name
         menu[name] = chosen
         return name
