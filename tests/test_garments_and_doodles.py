@@ -265,7 +265,9 @@ def test_doodles_are_learnt_and_painted_by_the_command_and_the_page(tmp_path, pa
 def test_an_underpainted_network_takes_its_colours_from_the_pictures(tmp_path):
     labelled_folder(tmp_path / "data", b"sky\ngrass\nroad", map(landscape, range(3)))
     tiny = ["network.width=4", "critic.width=4", "crop=64", "short_side=96"]
-    run(f"learn doodles data --underpainted --steps 2 --set {' --set '.join(tiny)}")
+    run(
+        f"learn doodles data --underpainted --steps 2 --set method=cin --set {' --set '.join(tiny)}"
+    )
     photo, labels = landscape(1)
     run(f"doodle {save(tmp_path / 'in.png', labels).name} out.png")
     assert gap(read("out.png"), photo) < 8

@@ -49,6 +49,7 @@ def _train(
     settings: Mapping[str, Any],
     overwrite: bool,
     small: bool = False,
+    method: str = "",
 ) -> dict[str, Any]:
     path = learned_path(name)
     print(f"Training the {name} network", file=sys.stderr)
@@ -57,7 +58,9 @@ def _train(
     destination = style_destination(path, Inputs(), overwrite)
     with destination.claimed():
         some = paintings or {name: next(iter(photos.values()))}  # a recipe has at least one style
-        materials = own_materials(name, some, photos, {"method": name, **settings}, small=small)
+        materials = own_materials(
+            name, some, photos, {**settings, "method": method or name}, small=small
+        )
         made = run_training(replace(materials, labels=maps), destination, overwrite)
     return {name: str(path), f"{name}_steps": made.steps}
 
@@ -119,6 +122,14 @@ def learn_doodles(
             f"{folder / 'labels.txt'} may have at most {MOST_BRUSHES} names, all different"
         )
     settings = merged({"network": {"labels": label_colours(examples.names)}}, settings)
-    settings |= {"method": UNDERPAINTED} if underpainted else {}
     small = training_device().type == "cpu" if small is None else small
-    return _train(SPADE, {}, examples.photos, examples.maps, settings, overwrite, small)
+    return _train(
+        SPADE,
+        {},
+        examples.photos,
+        examples.maps,
+        settings,
+        overwrite,
+        small,
+        UNDERPAINTED if underpainted else SPADE,
+    )
