@@ -43,11 +43,18 @@ ARCHITECTURES = {
 TORCH_ONLY = ("wct", "avatar-net", "underpainted")
 # These read a style image through ONNX, so that a warm start needs no torch.
 COMPILED_ENCODERS = ("any-painter", "microast", "vgg-adain")
+# These and the drawn looks use no more of torch than `engines.tracing` stands in for.
+LIGHT = ("unet", "painter", "any-painter", "clothes")
 
 
 def is_drawn(architecture: str) -> bool:
     """Whether it is a drawn look: filters with no weights, which always run in FP32."""
     return ARCHITECTURES.get(architecture, "").startswith("drawn.")
+
+
+def needs_torch(architecture: str) -> bool:
+    """Whether only torch itself can export it."""
+    return architecture not in LIGHT and not is_drawn(architecture)
 
 
 def module_of(architecture: str) -> str:

@@ -1,5 +1,7 @@
 """Errors whose message is one line, fit to show to a user."""
 
+LEFT_OUT_OF_LIGHT_INSTALL = "torch", "huggingface_hub", "matplotlib"
+FULL_INSTALL = "in the checkout, run `pip install .`"
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
 

@@ -2,22 +2,22 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
-from engines.compile.check import check_stream
+from engines.compile.check import check_stream, reference_pictures
 from engines.compile.memory import what_would_fit
 from engines.compile.sources import code_digest
 from engines.errors import EngineError, GpuMemoryError, StreamerError, UnfitEngineError
 from engines.layout import Layout
 from engines.runtimes import Engine, Runtime, Stream
 from engines.step.spec import StepSpec
+from engines.tracing import without_torch
 
 log = logging.getLogger(__name__)
-
-REFERENCE = "torch"
 
 
 @contextmanager
@@ -48,7 +48,7 @@ class Candidate:
         runtime = self.runtime
         device = None if runtime.portable else runtime.device
         made_by = self.name, runtime.library, device, runtime.precisions
-        code = code_digest(type(runtime).__module__, *self.spec.modules)
+        code = code_digest(type(runtime).__module__, "engines.tracing.stand_in", *self.spec.modules)
         return entry_path(self.spec.key, code, self.precision, made_by)
 
     @property
@@ -87,17 +87,23 @@ class Candidate:
     def checked_engine(self) -> Engine:
         if self.runtime.obstacle:
             raise EngineError(self.runtime.obstacle)
-        if self.name == REFERENCE:
+        if self.runtime.eager:
             return self._load(b"")
-        entry, device = self.build(), self.runtime.device
-        try:
-            engine = self._load(entry.built)
-        except UnfitEngineError:
-            engine = self._load((entry := self.build(anew=True)).built)
+        entry, device = read_entry(self.path), self.runtime.device
+        extremes, wanted = self.precision == "fp16", None
+        with ThreadPoolExecutor() as pool:
+            if not self.spec.needs_torch and not (entry and device in entry.psnr_db):
+                # Meanwhile, because compiling keeps only one core busy.
+                wanted = pool.submit(without_torch, reference_pictures, self.spec, extremes)
+            entry = entry or self.build()
+            try:
+                engine = self._load(entry.built)
+            except UnfitEngineError:
+                engine = self._load((entry := self.build(anew=True)).built)
         if (psnr_db := entry.psnr_db.get(device)) is None:
-            extremes = self.precision == "fp16"
             with self._advising():
-                psnr_db = check_stream(engine.open_stream(), self.spec, extremes=extremes)
+                stream, pictures = engine.open_stream(), wanted.result() if wanted else None
+                psnr_db = check_stream(stream, self.spec, extremes=extremes, wanted=pictures)
             write_entry(self.path, replace(entry, psnr_db=entry.psnr_db | {device: psnr_db}))
         if psnr_db < self.min_psnr_db:
             needs = f"and needs {self.min_psnr_db:.0f}"

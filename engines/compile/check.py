@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from engines.arrays import Arrays
 from engines.compile.probe import extreme_inputs, probe_inputs
 from engines.runtimes import Stream
-from engines.runtimes.reference import TorchRuntime
+from engines.runtimes.reference import eager_streams
 from engines.step.ports import as_inbetween, check_finite
 from engines.step.spec import StepSpec
+
+Pictures = list[list[np.ndarray]]  # the planes of each frame
 
 
 def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
@@ -20,16 +23,26 @@ def psnr_db(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> float:
     return 10 * math.log10(255**2 / max(error, 1e-6))
 
 
-def check_stream(stream: Stream, spec: StepSpec, *, extremes: bool = False) -> float:
-    """The PSNR of the worst probe frame, in dB. A blank frame need only stay finite.
-
-    Instance normalisation makes a blank frame's picture out of rounding errors, so there even two
-    runs in FP32 can be only 20 dB apart.
-    """
-    reference = TorchRuntime().load(b"", spec, "fp32")()
+def _probe_frames(spec: StepSpec, extremes: bool) -> list[Arrays]:
     frames = [*probe_inputs(spec), *(extreme_inputs(spec) if extremes else ())]
-    frames += [as_inbetween(frames[-1])] * spec.layout.has_inbetweens
-    pairs = zip(stream.run_all(frames), reference.run_all(frames), strict=True)
+    return frames + [as_inbetween(frames[-1])] * spec.layout.has_inbetweens
+
+
+def reference_pictures(spec: StepSpec, extremes: bool) -> Pictures:
+    """The step's own planes for the probe frames, in FP32."""
+    return list(eager_streams(spec)().run_all(_probe_frames(spec, extremes)))
+
+
+def check_stream(
+    stream: Stream, spec: StepSpec, *, extremes: bool = False, wanted: Pictures | None = None
+) -> float:
+    """The PSNR of the worst probe frame, in dB, against torch's pictures or those `wanted`.
+
+    A blank frame need only stay finite. Instance normalisation makes its picture out of rounding
+    errors, so there even two runs in FP32 can be only 20 dB apart.
+    """
+    frames = _probe_frames(spec, extremes)
+    pairs = zip(stream.run_all(frames), wanted or reference_pictures(spec, extremes), strict=True)
     count, first = len(spec.layout.plane_shapes), next(iter(spec.layout.plane_shapes))
     worst = min(
         psnr_db(ours[:count], theirs[:count])

@@ -1,18 +1,21 @@
 """Choosing an engine: the fastest that works, or the one that is named."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from itertools import chain
 
-from engines.architectures import TORCH_ONLY
-from engines.compile.candidate import REFERENCE, Candidate, as_engine_error
+from engines.architectures import TORCH_ONLY, needs_torch
+from engines.compile.candidate import Candidate, as_engine_error
 from engines.compile.race import fastest_first, needs_race
 from engines.errors import EngineError, UsageError
 from engines.layout import BEST, FAST, QUALITIES, Layout, Pixels, nearest_brush
 from engines.runtimes import Engine, Runtime, Stream, nvidia
 from engines.runtimes.cuda import CudaRuntime
 from engines.runtimes.inductor_gpu import InductorRuntime
+from engines.runtimes.numpy_cpu import NumpyRuntime
 from engines.runtimes.onnx_runtime import OnnxRuntime
 from engines.runtimes.openvino_cpu import OpenVinoRuntime
 from engines.runtimes.openvino_devices import OpenVinoGpuRuntime, OpenVinoNpuRuntime
@@ -25,7 +28,7 @@ from engines.styles.file import Style
 log = logging.getLogger(__name__)
 
 
-AUTO = "auto"
+AUTO, REFERENCE, NUMPY = "auto", "torch", "numpy"
 RUNTIMES: dict[str, type[Runtime]] = {  # in order of preference
     "tensorrt": TensorRtRuntime,
     "torch-tensorrt": TorchTensorRtRuntime,
@@ -35,6 +38,7 @@ RUNTIMES: dict[str, type[Runtime]] = {  # in order of preference
     "openvino-gpu": OpenVinoGpuRuntime,
     "openvino-npu": OpenVinoNpuRuntime,
     "onnxruntime": OnnxRuntime,
+    NUMPY: NumpyRuntime,
     REFERENCE: TorchRuntime,
 }
 PRECISIONS = ("int8", "fp16", "bf16", "fp32")
@@ -62,6 +66,16 @@ class EngineConfig:
         usual = BEST if runtime.on_gpu else FAST
         quality = usual if self.quality == AUTO else self.quality
         return Layout(width, height, pixels, nearest_brush(self.brush), quality, not runtime.on_gpu)
+
+
+def without_compiling(config: EngineConfig, styles: Iterable[Style], frames: int) -> EngineConfig:
+    """For so few frames that compiling would take longer than stylizing them."""
+    if not config.engine == config.precision == AUTO:
+        return config
+    # torch is the faster, but takes longer to import than NumPy takes for one frame.
+    repays = sys.modules.get("torch") or (frames > 1 and find_spec("torch"))
+    needed = any(needs_torch(style.network.architecture) for style in styles)
+    return replace(config, engine=REFERENCE if repays or needed else NUMPY)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Networks that run beside the step, on the CPU. With a warm cache, they need no torch."""
+"""Networks that run beside the step, on the CPU."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,34 +6,44 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from engines.architectures import module_of
+from engines.architectures import module_of, needs_torch
 from engines.compile.cache import Entry, entry_path, read_entry, write_entry
 from engines.compile.sources import code_digest
 from engines.runtimes.openvino_cpu import openvino_core
 from engines.styles.file import Style
+from engines.tracing import without_torch
 
 if TYPE_CHECKING:
     import onnx
 
 Model = Callable[[np.ndarray], np.ndarray]
+type Export = Callable[[Style], onnx.ModelProto]
 
 _loaded: dict[Path, Model] = {}
 
 
-def small_model(style: Style, export: "Callable[[], onnx.ModelProto]", threads: int = 0) -> Model:
+def small_model(style: Style, export: Export, threads: int = 0) -> Model:
     """From a picture in bytes, H×W×3, to the network's output. Any thread may call it."""
     code = code_digest(
-        "engines.compile.export", module_of(style.network.architecture), export.__module__
+        "engines.compile.export",
+        "engines.tracing.stand_in",
+        module_of(style.network.architecture),
+        export.__module__,
     )
     path = entry_path(style.network.weights_digest, code, kind="model")
     if path not in _loaded:
-        _loaded[path] = _load(path, export, threads)
+        _loaded[path] = _load(path, style, export, threads)
     return _loaded[path]
 
 
-def _load(path: Path, export: "Callable[[], onnx.ModelProto]", threads: int) -> Model:
+def _load(path: Path, style: Style, export: Export, threads: int) -> Model:
     if (entry := read_entry(path)) is None:
-        write_entry(path, entry := Entry(export().SerializeToString(), {}))
+        graph = (
+            export(style)
+            if needs_torch(style.network.architecture)
+            else without_torch(export, style)
+        )
+        write_entry(path, entry := Entry(graph.SerializeToString(), {}))
     core = openvino_core()
     settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
     settings["INFERENCE_NUM_THREADS"] = threads

@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 # Those inside functions too. Importing the modules to ask them would load torch.
-IMPORT = re.compile(rb"^ *from (engines[\w.]*) import (\w+)", re.MULTILINE)
+IMPORT = re.compile(rb"^ *from (engines[\w.]*) import ([\w, ]+)", re.MULTILINE)
 
 
 @cache
@@ -23,8 +23,9 @@ def imported_by(*modules: str) -> list[str]:
     while waiting:
         if (module := waiting.pop()) not in reached and (source := _source(module)):
             reached.add(module)
-            for package, name in IMPORT.findall(source):
-                waiting += [package.decode(), f"{package.decode()}.{name.decode()}"]
+            for package, names in IMPORT.findall(source):
+                parts = (b".".join([package, name]) for name in re.findall(rb"\w+", names))
+                waiting += map(bytes.decode, [package, *parts])
     return sorted(reached)
 
 

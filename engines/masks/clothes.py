@@ -7,7 +7,7 @@ import numpy as np
 
 from engines.arrays import Planes, resized
 from engines.colour import YuvCoding
-from engines.compile.small_models import Model, small_model
+from engines.compile.small_models import small_model
 from engines.layout import Layout
 from engines.styles.file import Style
 
@@ -19,16 +19,13 @@ ROOM = 0.08  # of the people's box, on each side
 LEAST_PERSON = 0.15  # of the largest one's area; a smaller speck does not widen the box
 
 
-def _segmenter(style: Style) -> Model:
-    def export() -> "onnx.ModelProto":
-        from engines.compile.export import trace_to_onnx
-        from engines.networks import load_network
+def _exported(style: Style) -> "onnx.ModelProto":
+    from engines.compile.export import trace_to_onnx
+    from engines.networks import load_network
 
-        network = load_network(style)
-        network.forward = lambda rgb: network.logits(rgb).softmax(1)  # type: ignore[method-assign, assignment, misc, operator]
-        return trace_to_onnx(network, {"rgb": np.ones((1, 3, SIDE, SIDE), "f")}, ["chances"])
-
-    return small_model(style, export, threads=1)
+    network = load_network(style)
+    network.forward = lambda rgb: network.logits(rgb).softmax(1)  # type: ignore[method-assign, assignment, misc, operator]
+    return trace_to_onnx(network, {"rgb": np.ones((1, 3, SIDE, SIDE), "f")}, ["chances"])
 
 
 def _people_box(person: np.ndarray) -> tuple[slice, slice]:
@@ -55,7 +52,7 @@ class ClothesFinder:
 
     def __init__(self, style: Style, layout: Layout, coding: YuvCoding) -> None:
         self._layout, self._to_rgb = layout, coding.matrices[1] * 255
-        self._segment = _segmenter(style)
+        self._segment = small_model(style, _exported, threads=1)
 
     def _chances(self, rgb: np.ndarray) -> np.ndarray:
         """Of clothes, body and background, on a grey square as in training."""

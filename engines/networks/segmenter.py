@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file
+from safetensors.numpy import load_file
 from torch import Tensor, nn
 
 WEIGHTS = Path(__file__).with_name("segmenter.safetensors")
@@ -95,5 +96,5 @@ class Segmenter(nn.Module):
 def load_segmenter() -> Segmenter:
     """The segmenter with its shipped weights, ready for inference."""
     segmenter = Segmenter()
-    segmenter.load_state_dict(load_file(WEIGHTS))
+    segmenter.load_state_dict({name: torch.tensor(w) for name, w in load_file(WEIGHTS).items()})
     return segmenter.eval().requires_grad_(False)

@@ -72,6 +72,7 @@ class Runtime(ABC):
 
     on_gpu = False
     compiles = True  # otherwise there is nothing to build ahead of time
+    eager = False  # whether it runs the step's own code, and so needs no check
     portable = False  # whether what it builds serves other devices too
     knows_fastest = True  # whether `precisions` is surely in order of speed; otherwise it is timed
     optional = False  # whether most machines lack it, so that `auto` passes over it in silence

@@ -13,6 +13,7 @@ from engines.runtimes import HostStream
 from engines.step.assistance import WARPED_STATE, Warper, in_pixels, in_planes, warped_name
 from engines.step.ports import NEW, blank_state_of, is_keyframe
 from engines.step.spec import StepSpec
+from engines.tracing import without_torch
 
 if TYPE_CHECKING:
     import onnx
@@ -27,8 +28,7 @@ class Model:
     run: Callable[[Arrays, Arrays], None]  # reads the first arrays, and fills the second
 
 
-def assisted_graphs(spec: StepSpec, precision: str) -> "list[onnx.ModelProto]":
-    """One for keyframes, and perhaps another for inbetweens."""
+def _exported(spec: StepSpec, precision: str) -> "list[onnx.ModelProto]":
     from engines.compile.export import export_assisted
     from engines.compile.precision import lowered
 
@@ -36,6 +36,13 @@ def assisted_graphs(spec: StepSpec, precision: str) -> "list[onnx.ModelProto]":
     return (
         [*graphs, export_assisted(spec, inbetween=True)] if spec.layout.has_inbetweens else graphs
     )
+
+
+def assisted_graphs(spec: StepSpec, precision: str) -> "list[onnx.ModelProto]":
+    """One for keyframes, and perhaps another for inbetweens."""
+    if spec.needs_torch:
+        return _exported(spec, precision)
+    return without_torch(_exported, spec, precision)
 
 
 def bundled(parts: Iterable[bytes]) -> bytes:

@@ -57,7 +57,7 @@ class OpenVinoRuntime(Runtime):
 
     def __init__(self) -> None:
         self._ov = openvino = import_openvino()
-        self._core = openvino_core()
+        self._core, self._just_built = openvino_core(), dict[bytes, list[Any]]()
         try:
             offered = self._core.get_property(self.target, "OPTIMIZATION_CAPABILITIES")
             self.device = self._core.get_property(self.target, "FULL_DEVICE_NAME").strip()
@@ -93,15 +93,20 @@ class OpenVinoRuntime(Runtime):
         return self._tuned(lowered(graph, spec, precision))
 
     def build(self, spec: StepSpec, precision: str) -> bytes:
-        def compiled(graph: "onnx.ModelProto") -> bytes:
+        def compiled(graph: "onnx.ModelProto") -> Any:
             model = self._core.read_model(self._tuned(graph))
-            model = self._core.compile_model(model, self.target, self._settings(precision))
+            return self._core.compile_model(model, self.target, self._settings(precision))
+
+        def exported(model: Any) -> bytes:
             model.export_model(blob := io.BytesIO())
             return blob.getvalue()
 
         graphs = assisted_graphs(spec, precision)
-        with _explained():
-            return bundled(map(compiled, graphs))
+        with _explained(), ThreadPoolExecutor() as pool:
+            models = list(pool.map(compiled, graphs))
+            built = bundled(map(exported, models))
+        self._just_built = {built: models}
+        return built
 
     def _model(self, compiled: Any) -> Model:
         request, tensor = compiled.create_infer_request(), self._ov.Tensor
@@ -123,5 +128,5 @@ class OpenVinoRuntime(Runtime):
             return list(pool.map(imported, unbundled(built)))
 
     def load(self, built: bytes, spec: StepSpec, precision: str) -> Callable[[], Stream]:
-        compiled = self._imported(built, precision)
+        compiled = self._just_built.pop(built, None) or self._imported(built, precision)
         return lambda: AssistedStream(list(map(self._model, compiled)), spec)

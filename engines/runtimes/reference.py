@@ -1,12 +1,13 @@
 """The `torch` engine: the step itself, in FP32. Other engines are checked against it."""
 
 from collections.abc import Callable
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engines.arrays import Arrays
+from engines.errors import FULL_INSTALL, EngineError
 from engines.runtimes import HostStream, Runtime, Stream
 from engines.step.ports import NEW, check_finite
 from engines.step.spec import StepSpec
@@ -18,19 +19,29 @@ if TYPE_CHECKING:
 class TorchRuntime(Runtime):
     """Eager torch, on the CPU."""
 
-    compiles, device, precisions = False, "the CPU", ("fp32",)
+    compiles, eager, device, precisions = False, True, "the CPU", ("fp32",)
 
     def __init__(self) -> None:
-        self.library = f"torch {version('torch')}"
+        try:
+            self.library = f"torch {version('torch')}"
+        except PackageNotFoundError as error:
+            raise EngineError(f"it is not installed; {FULL_INSTALL}") from error
 
     def load(self, built: bytes, spec: StepSpec, precision: str) -> Callable[[], Stream]:
         import torch
 
         if self.threads:
             torch.set_num_threads(self.threads)
-        graph = spec.graph()
-        graph.generators.to(memory_format=torch.channels_last)
-        return lambda: EagerStream(graph)
+        return eager_streams(spec)
+
+
+def eager_streams(spec: StepSpec) -> Callable[[], Stream]:
+    """What opens a stream of the step's own module."""
+    import torch
+
+    graph = spec.graph()
+    graph.generators.to(memory_format=torch.channels_last)
+    return lambda: EagerStream(graph)
 
 
 class EagerStream(HostStream):
@@ -44,7 +55,7 @@ class EagerStream(HostStream):
 
         with torch.inference_mode():
             outputs = self._graph({k: torch.tensor(v) for k, v in (inputs | self._state).items()})
-        new = {k.removeprefix(NEW): v.contiguous().numpy() for k, v in outputs.items()}
+        new = {k.removeprefix(NEW): np.ascontiguousarray(v.numpy()) for k, v in outputs.items()}
         planes = [new.pop(name) for name in self._graph.spec.layout.result_shapes]
         check_finite(new.values())
         self._state |= new

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from engines.architectures import is_drawn, module_of
+from engines.architectures import is_drawn, module_of, needs_torch
 from engines.layout import Layout
 from engines.styles.file import Style
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import torch
 
     from engines.step.step import Graph
+
+STEP = "engines.step.step:Step"
 
 
 class MaskSource(StrEnum):
@@ -30,7 +32,7 @@ class StepSpec:
     styles: tuple[Style, ...]  # the main one, and perhaps one for what is outside the mask
     layout: Layout
     mask: MaskSource | None = None
-    graph_class: str = "engines.step.step:Step"
+    graph_class: str = STEP
 
     def __post_init__(self) -> None:
         drawn = any(is_drawn(style.network.architecture) for style in self.styles)
@@ -40,6 +42,12 @@ class StepSpec:
     def has_weights(self) -> bool:
         """Without any, there is nothing to run in a lower precision."""
         return any(style.network.weights for style in self.styles)
+
+    @property
+    def needs_torch(self) -> bool:
+        """Otherwise `engines.tracing` can export it, and run it for the check."""
+        ours = self.graph_class == STEP and self.layout.assisted
+        return not ours or any(needs_torch(style.network.architecture) for style in self.styles)
 
     @property
     def proxy(self) -> "StepSpec":

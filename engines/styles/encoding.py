@@ -24,17 +24,17 @@ def _on_torch(style: Style) -> Model:
     return lambda rgb: network.encode(to_batch([rgb]) / 255)[0].numpy()  # type: ignore[operator]
 
 
+def _exported(style: Style) -> "onnx.ModelProto":
+    from engines.compile.export import export_encoder
+
+    return export_encoder(style)
+
+
 def encoder_of(style: Style) -> Model:
     """What turns a style image, [H, W, 3] bytes, into a vector for this style's network."""
     if style.network.architecture not in COMPILED_ENCODERS:
         return _on_torch(style)
-
-    def export() -> "onnx.ModelProto":
-        from engines.compile.export import export_encoder
-
-        return export_encoder(style)
-
-    return small_model(style, export)
+    return small_model(style, _exported)
 
 
 def as_read(painting: Image.Image, short_side: int) -> np.ndarray:

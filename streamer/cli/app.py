@@ -12,7 +12,13 @@ import typer
 from typer import Argument, Option
 
 from engines.compile.cache import cache_folder
-from engines.errors import INTERRUPTED, StreamerError, UsageError
+from engines.errors import (
+    FULL_INSTALL,
+    INTERRUPTED,
+    LEFT_OUT_OF_LIGHT_INSTALL,
+    StreamerError,
+    UsageError,
+)
 from engines.layout import Pixels
 from engines.styles.catalogue import DEFAULT_STYLE
 from streamer.cli import editing, research, styles, tools
@@ -245,6 +251,10 @@ def run() -> int:
         return _failed(f"{error.format_message()} (see --help)", 2)
     except StreamerError as error:
         return _failed(str(error), 2 if isinstance(error, UsageError) else 1)
+    except ModuleNotFoundError as error:
+        if error.name not in LEFT_OUT_OF_LIGHT_INSTALL:
+            raise
+        return _failed(f"this needs {error.name}: {FULL_INSTALL}", 1)
     if status == INTERRUPTED:  # Typer's silent answer to a Ctrl-C outside our commands
         raise KeyboardInterrupt
     return status or 0

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
-from engines.compile.selection import AUTO, REFERENCE
+from engines.compile.selection import AUTO, without_compiling
 from engines.errors import StreamerError, UsageError
 from engines.layout import BEST, check_size
 from engines.pictures.reading import decoding, open_picture
@@ -68,9 +68,10 @@ class Easel:
 
     def _start(self, size: tuple[int, int]) -> Session:
         config = self._settings.config
-        # For a few frames, compiling for their size takes longer than stylizing them.
-        if config.engine == config.precision == AUTO and self._counts[size] < COMMON_SIZE:
-            config = replace(config, engine=REFERENCE)
+        if self._counts[size] < COMMON_SIZE:
+            used = self._settings, *(settings for cue in self._cues for settings, _ in cue.mix)
+            styles = (style for settings in used for style in settings.styles)
+            config = without_compiling(config, styles, self._counts.total())
         if config.quality == AUTO:
             config = replace(config, quality=BEST)
         alone = replace(self._settings.controls, smoothing=0)

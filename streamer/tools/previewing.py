@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from engines.compile.selection import AUTO, REFERENCE
+from engines.compile.selection import without_compiling
 from engines.errors import UsageError
 from engines.styles.catalogue import built_in_styles
 from engines.styles.own import own_styles
@@ -45,10 +45,9 @@ def _tiles(mixes: Sequence[Mix], frame: Frame, shape: VideoShape) -> Iterator[Im
     for mix in mixes:
         settings, cues = mix[0][0], as_cues(mix)
         if session is None or cues or key != settings.session_key:
-            config, key = settings.config, None if cues else settings.session_key
-            # Compiling an engine takes longer than the few frames that it would paint.
-            if config.engine == config.precision == AUTO:
-                config = replace(config, engine=REFERENCE)
+            styles = (style for part, _ in mix for style in part.styles)
+            config = without_compiling(settings.config, styles, len(mixes))
+            key = None if cues else settings.session_key
             session = open_session(
                 replace(settings, config=config), sides, shape.colours.coding, cues=cues
             )

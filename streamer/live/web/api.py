@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Coroutine
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from fastapi import Body, FastAPI, HTTPException, Request, Response, WebSocket, 
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from engines.errors import StreamerError, UsageError
+from engines.errors import FULL_INSTALL, StreamerError, UsageError
 from engines.styles.learned import SPADE, learned_style
 from streamer.live.feed import SNAPSHOT_QUALITY, to_jpeg
 from streamer.live.session import LiveSession
@@ -129,6 +130,8 @@ def make_app(session: LiveSession) -> FastAPI:
     @app.put(DOODLE_PATH)
     async def doodle(request: Request) -> Response:
         def paint(sketch: bytes) -> bytes:
+            if not find_spec("torch"):
+                raise StreamerError(f"doodles need torch: {FULL_INSTALL}")
             from streamer.tools.doodles import doodle_jpeg  # late, as it needs torch
 
             return doodle_jpeg(sketch)

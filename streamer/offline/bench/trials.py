@@ -21,6 +21,7 @@ from calibration.optimisation.plan import Plan
 from calibration.pretrained.vgg import Vgg, random_vgg_weights
 from engines.compile.probe import frames_to_inputs, pan
 from engines.compile.selection import (
+    NUMPY,
     REFERENCE,
     RUNTIMES,
     Candidate,
@@ -234,6 +235,7 @@ def working_engines() -> dict[str, str]:
     found = {}
     for name, kind in RUNTIMES.items():
         with suppress(EngineError):
-            if not (runtime := kind()).obstacle:
+            # NumPy's time would be that of starting a process.
+            if name != NUMPY and not (runtime := kind()).obstacle:
                 found[name] = f"{runtime.library} on {runtime.device}"
     return found
