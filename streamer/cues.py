@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,8 @@ WHOLE_FRAME = "all"
 CUT, RAMP = "cut", "ramp"
 DELIMITERS = ",;\t"
 MAX_BYTES = 2**20
+# Only a file with semicolons is surely from a land of decimal commas.
+THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 Row = dict[str, str]
 
@@ -55,6 +58,11 @@ def _table(text: str) -> Iterator[tuple[int, Row]]:
                             f"row {number} has too many cells: quote any that holds a '{delimiter}'"
                         )
                     row = {k: v for k, v in zip(names, cells, strict=False) if k in COLUMNS and v}
+                    if delimiter != ";" and THOUSANDS.fullmatch(time := row.get(TIME, "")):
+                        either = f"{time.replace(',', '')} or {time.replace(',', '.')}"
+                        raise UsageError(
+                            f"row {number}: {time} could be {either}: write one of those"
+                        )
                     if row and row.get(TIME, "").lower() != TIME:
                         yield number, row
                 return
@@ -62,8 +70,9 @@ def _table(text: str) -> Iterator[tuple[int, Row]]:
 
 
 def _number(text: str) -> str:
-    """With a point, where a spreadsheet wrote a decimal comma."""
-    return re.sub(r"^(\d*),(\d+)", r"\1.\2", text)
+    """In plain digits, where a spreadsheet wrote a decimal comma or an exponent."""
+    text = re.sub(r"^(\d*),(\d+)", r"\1.\2", text)
+    return f"{Decimal(text):f}" if re.fullmatch(r"\d+\.?\d*[eE][+-]?\d\d?", text) else text
 
 
 def _strength(text: str) -> float:

@@ -244,3 +244,19 @@ def test_a_matte_is_white_and_black_however_dark_the_scene(tmp_path, engine):
 def test_an_option_that_would_do_nothing_is_refused(clip, tmp_path, name, options, cause):
     with pytest.raises(UsageError, match=cause):
         streamer.stylize(clip, tmp_path / name, **options)
+
+
+def test_a_cue_may_have_exponents_but_no_comma_that_could_mark_thousands(tmp_path):
+    _, cue = cues_of(tmp_path, "time,strength\n0E+00,1\n1.5E+01,5e-1")
+    assert (cue.seconds, cue.mix[0][0].controls.strength) == (15, 0.5)
+    assert cues_of(tmp_path, "time;style\n1,250;udnie")[1].seconds == 1.25
+    with pytest.raises(UsageError, match=r"row 2: 1,250 could be 1250 or 1\.250"):
+        cues_of(tmp_path, 'time,style\n"1,250",udnie')
+
+
+@pytest.mark.parametrize("source", ["in", "in/a.jpg"])
+def test_a_jpeg_becomes_a_png_to_keep_its_alpha(mask, tmp_path, source):
+    (tmp_path / "in").mkdir()
+    save(tmp_path / "in/a.jpg", scene())
+    streamer.stylize(tmp_path / source, f"{tmp_path}/out/", only=mask, alpha=True, **QUICK)
+    assert first_rgba(tmp_path / "out/a.png")[:, 162:, 3].max() == 0

@@ -175,5 +175,5 @@ def _paint(source_text: str, output_text: str, request: Request) -> Report:
         if output_text.endswith(("/", os.sep)):
             with explained(f"cannot write {output}"):
                 output.mkdir(parents=True, exist_ok=True)
-            output /= usual_name(source, still).name if still else NUMBERED
+            output /= usual_name(source, still, request).name if still else NUMBERED
         return paint(source, output, request)

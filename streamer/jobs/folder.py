@@ -24,7 +24,7 @@ from streamer.jobs.request import Request
 from streamer.jobs.still import Easel, is_one_picture, paint_still, shown_size
 from streamer.jobs.video import paint_video
 from streamer.media.containers import CONTAINERS
-from streamer.media.stills import STILL_FORMATS
+from streamer.media.stills import OPAQUE_FORMATS, STILL_FORMATS
 from streamer.reports import Report
 from streamer.storage.inputs import Inputs
 from streamer.storage.saved_work import Record, digest, stamp
@@ -50,12 +50,16 @@ VIDEO_OPTIONS = "--smoothing", "--start", "--duration", "--fps", "--codec", "--c
 MAX_FILES_AT_ONCE = 128  # on a cluster; each keeps a few files open here
 
 
-def usual_name(source: Path, still: bool, codec: str | None = None) -> Path:
+def usual_name(source: Path, still: bool, request: Request) -> Path:
     """The same, if we can write that kind of file."""
-    suffix = source.suffix.lower()
+    suffix, codec = source.suffix.lower(), request.codec
     if still:
         other = ".png" if suffix in (".gif", ".exr", ".dpx") else ".jpg"
-        return source if suffix in STILL_FORMATS else source.with_suffix(other)
+        name = source if suffix in STILL_FORMATS else source.with_suffix(other)
+        loses_alpha = (
+            request.settings.as_alpha and STILL_FORMATS[name.suffix.lower()] in OPAQUE_FORMATS
+        )
+        return name.with_suffix(".png") if loses_alpha else name
     kinds = [name for name, kind in CONTAINERS.items() if codec is None or codec in kind.codecs]
     return source if suffix in kinds else source.with_suffix(kinds[0])
 
@@ -105,7 +109,7 @@ class _FolderJob:
         self._kept = self._unknown = 0
 
     def _target(self, path: Path, still: bool) -> Path:
-        name = usual_name(path, still, self._request.codec)
+        name = usual_name(path, still, self._request)
         if name != path and self._stems[_stem(path)] > 1:
             suffix, name = name.suffix, path  # a phone's IMG.HEIC beside IMG.JPG
             while str(name).lower() in self._lower_names:
@@ -129,7 +133,7 @@ class _FolderJob:
 
     def _make_way(self, path: Path, still: bool) -> None:
         """Rename what was stylized from `path` before another file with its stem turned up."""
-        usual = usual_name(path, still, self._request.codec)
+        usual = usual_name(path, still, self._request)
         old, new = self._output / usual.relative_to(self._source), self._target(path, still)
         if old == new or not old.exists():
             return
