@@ -52,13 +52,18 @@ def in_pixels(flow: Tensor) -> tuple[Tensor, Tensor]:
 def _refined(flow: Tensor, previous: Tensor, current: Tensor) -> Tensor:
     """One iteration: for each pixel, the flow that best fits its window, by a 2×2 system."""
     warped, (u, v) = warp(previous, flow), in_pixels(flow)
-    (dx, dy), residual = gradients((warped + current) / 2), warped - current
-    weight = 1 / (1 + (residual / OUTLIER_LEVELS).square())
-    wx, wy, aim = weight * dx, weight * dy, dx * u + dy * v - residual
-    terms = [wx * dx + PULL, wx * dy, wy * dy + PULL, wx * aim + PULL * u, wy * aim + PULL * v]
-    xx, xy, yy, bx, by = local_mean(local_mean(torch.cat(terms, 1), WINDOWS[0]), WINDOWS[1]).split(
-        1, 1
+    slopes, residual = torch.cat(gradients((warped + current) / 2), 1), warped - current
+    # Whole stacks of planes at once, because a GPU takes longer to launch each step than to run it.
+    pixels = torch.cat([u, v], 1)
+    weighted = slopes / (1 + (residual / OUTLIER_LEVELS).square())
+    aim = (slopes * pixels).sum(1, keepdim=True) - residual
+    terms = (
+        weighted * slopes + PULL,
+        weighted[:, :1] * slopes[:, 1:],
+        weighted * aim + PULL * pixels,
     )
+    means = local_mean(local_mean(torch.cat(terms, 1), WINDOWS[0]), WINDOWS[1])
+    xx, yy, xy, bx, by = means.split(1, 1)
     (rows, columns), scale = size_of(flow), 2 / (xx * yy - xy * xy)
     return torch.cat([(yy * bx - xy * by) / columns, (xx * by - xy * bx) / rows], 1) * scale
 

@@ -14,7 +14,7 @@ VALID_CHANGE, OCCLUDED_CHANGE = 2.0, 8.0
 def centres(picture: Tensor) -> tuple[Tensor, Tensor]:
     """The x [W] and y [H, 1] of the pixels' centres, where the picture spans -1 to 1."""
     down, across = (
-        (torch.arange(side, device=picture.device).float() + 0.5) * (2 / side) - 1
+        torch.linspace(1 / side - 1, 1 - 1 / side, side, device=picture.device)
         for side in size_of(picture)
     )
     return across, down[:, None]

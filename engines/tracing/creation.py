@@ -11,7 +11,7 @@ from engines.tracing.tensor import FLOAT32, Tensor, listed
 class TorchFunctionMode:
     """While one is entered, it is handed each call that allocates."""
 
-    entered: "ClassVar[list[Any]]" = []
+    entered: ClassVar[list[Any]] = []
 
     def __enter__(self) -> None:
         self.entered.append(self)
@@ -46,6 +46,11 @@ def tensor(data: Any, dtype: np.dtype | None = None, device: str = "cpu") -> Ten
 def arange(*bounds: Any, device: str = "cpu") -> Tensor:
     """In INT64, or in FP32 if any bound is a float."""
     return tensor(np.arange(*(int(x) if isinstance(x, Tensor) else x for x in bounds)).tolist())
+
+
+def linspace(first: float, last: float, count: int, device: str = "cpu") -> Tensor:
+    """In FP32."""
+    return Tensor(np.linspace(first, last, count, dtype=FLOAT32))
 
 
 def full_like(like: Tensor, number: float) -> Tensor:

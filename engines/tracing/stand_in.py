@@ -90,7 +90,8 @@ def install() -> None:
     vars(torch).update(
         {name: getattr(Tensor, name) for name in ("minimum", "rsqrt", "sin", "cos")},
         **{
-            name: getattr(creation, name) for name in ("tensor", "arange", "full_like", "ones_like")
+            name: getattr(creation, name)
+            for name in ("tensor", "arange", "linspace", "full_like", "ones_like")
         },
         **dict.fromkeys(("zeros", "empty", "rand", "randn"), creation.zeros),
         **{name: np.dtype(name) for name in ("uint8", "float16", "float64")},
