@@ -1,6 +1,6 @@
 """Each feature at 720p, through the command, the Python interface and the live page. Linux only.
 
-python -m benchmarks.features
+python -m benchmarks.features [FEATURE...]
 """
 
 import json
@@ -112,8 +112,8 @@ def main() -> None:
         os.environ["STREAMER_CACHE"] = f"{name}/cache"
         cases = _cases(folder := Path(name))
         print(f"{'fps':<20} command    MP/s  Python    live      ms")
-        for title, case in cases.items():
-            print(f"{title:<20}{_time(case, folder)}", flush=True)
+        for title in sys.argv[1:] or cases:
+            print(f"{title:<20}{_time(cases[title], folder)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,7 @@ class Echo(Generator):
 @pytest.mark.parametrize("runtime", [TorchRuntime, OpenVinoRuntime])
 def test_a_generator_reads_the_warped_frame_and_keeps_state_of_its_own(monkeypatch, style, runtime):
     monkeypatch.setattr("engines.step.step.load_network", lambda _: Echo())
+    monkeypatch.setattr(StepSpec, "needs_torch", True)  # a child process would not have Echo
     spec = StepSpec((style,), replace(LAYOUT, assisted=True))
     stream, frames = stream_of(runtime(), spec), [scene(), scene(4)]
     first, second = frames_to_inputs(spec, frames, keyframes=True)
