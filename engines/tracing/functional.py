@@ -65,7 +65,7 @@ def conv2d(
 def unfolding_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """A transposed convolution whose stride is its kernel's size."""
     cells = np.einsum("nchw,coij->nohiwj", x.value, weight.value)
-    count, channels, rows, down, columns, across = cells.shape
+    count, channels, rows, down, _, across = cells.shape
     value = cells.reshape(count, channels, rows * down, -1) + bias.value[:, None, None]
     return recorded("ConvTranspose", [x, weight, bias], value, strides=(down, across))
 

@@ -52,6 +52,10 @@ class Recording:
             "traced",
             [_declared(name, port) for name, port in inputs.items() if name in needed],
             [_declared(name, port) for name, (_, port) in outputs.items()],
-            [numpy_helper.from_array(x, name) for name, x in self._constants.items() if name in needed],
+            [
+                numpy_helper.from_array(x, name)
+                for name, x in self._constants.items()
+                if name in needed
+            ],
         )
         return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])

@@ -1,4 +1,4 @@
-"""`torch.nn`, as far as the step uses it. Weights start as zeros, since a file always fills them."""
+"""`torch.nn`, as far as the step uses it. Weights start as zeros, since a file fills them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import SimpleNamespace
