@@ -63,6 +63,8 @@ class Gpu:
 class Context:
     @pycuda
     def push(self):
+        if gpu is None:  # a stream that outlived its test
+            raise Error("the context has been destroyed")
         gpu.pushed += 1
 
     @staticmethod

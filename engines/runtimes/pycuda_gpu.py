@@ -24,16 +24,17 @@ class PyCudaGpu:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        # Pushed for each use, because PyCUDA aborts if a thread ends with a context pushed.
-        self._context.push()
         try:
-            yield
-        except self._cuda.MemoryError as error:
-            raise GpuMemoryError(self.free_bytes()) from error
+            # Pushed for each use, because PyCUDA aborts if a thread ends with a context pushed.
+            self._context.push()
+            try:
+                yield
+            except self._cuda.MemoryError as error:
+                raise GpuMemoryError(self.free_bytes()) from error
+            finally:
+                self._context.pop()
         except self._cuda.Error as error:
             raise EngineError(str(error)) from error
-        finally:
-            self._context.pop()
 
     def free_bytes(self) -> int:
         return self._cuda.mem_get_info()[0]

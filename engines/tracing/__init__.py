@@ -4,12 +4,12 @@ The step stays written once. A child process imports it over a small stand-in fo
 computes in NumPy and records ONNX. It is a child, so that the caller may use the real torch too.
 """
 
+import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from engines.errors import EngineError
@@ -18,10 +18,11 @@ from engines.errors import EngineError
 def without_torch[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """Call it over the stand-in. The function, its arguments and its result must pickle."""
     child = subprocess.run(
-        [sys.executable, "-m", __name__],
+        [sys.executable, "-P", "-m", __name__],
         input=pickle.dumps(partial(function, *arguments)),
         capture_output=True,
-        cwd=Path(__file__).parents[2],  # `-m` imports from here, and so never a user's own files
+        # It finds the modules that we do, even where a program has added to its path.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
     )
     if child.returncode:
         said = child.stderr.decode(errors="replace").strip()
