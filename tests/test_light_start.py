@@ -16,13 +16,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import save, scene
 
-from engines.compile.check import check_stream
+from engines.compile.check import check_stream, reference_pictures
 from engines.compile.selection import EngineConfig, without_compiling
 from engines.errors import LEFT_OUT_OF_LIGHT_INSTALL, EngineError, UsageError
 from engines.layout import Layout
 from engines.networks import load_network, make_generator, stored_network
 from engines.runtimes.numpy_cpu import NumpyRuntime
 from engines.runtimes.onnx_runtime import import_onnxruntime
+from engines.runtimes.reference import eager_streams
 from engines.step.spec import MaskSource, StepSpec
 from engines.styles.catalogue import find_style
 from engines.styles.encoding import encoder_of
@@ -90,6 +91,24 @@ def test_a_value_that_depends_on_the_input_cannot_steer_a_trace():
 def test_the_numpy_engine_agrees_with_torch(names, mask, pixels, quality):
     spec = StepSpec(tuple(map(find_style, names)), Layout(401, 230, pixels, 2, quality, True), mask)
     assert check_stream(NumpyRuntime().load(b"", spec, "fp32")(), spec) > 65
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings"),
+    [
+        ("unet", {}),
+        ("painter", {"width": 16}),
+        ("painter", {"width": 16, "local": True, "versatile": True, "recolours": True}),
+    ],
+)
+def test_so_do_the_networks_that_no_built_in_style_uses(style, architecture, settings):
+    torch.manual_seed(0)
+    network = make_generator(architecture, settings)
+    vector = network.neutral_style().numpy()
+    own = replace(style, network=stored_network(architecture, network), vector=vector)
+    spec = StepSpec((own,), Layout(160, 90, "rgb", 2, "best", True))
+    wanted = without_torch(reference_pictures, spec, False)
+    assert check_stream(eager_streams(spec)(), spec, wanted=wanted) > 65
 
 
 def test_a_painting_of_any_shape_is_encoded_as_torch_would():
