@@ -6,7 +6,7 @@ import numpy as np
 
 from engines.arrays import Arrays
 from engines.errors import EngineError
-from engines.runtimes import Runtime, Stream
+from engines.runtimes import HostStream, Runtime, Stream
 from engines.runtimes.reference import eager_streams
 from engines.step.spec import StepSpec
 from engines.tracing import without_torch
@@ -30,16 +30,13 @@ def _stepped(spec: StepSpec, inputs: Arrays, state: Arrays) -> tuple[list[np.nda
     return stream(inputs), stream.snapshot()
 
 
-class _ChildStream(Stream):
+class _ChildStream(HostStream):
     def __init__(self, spec: StepSpec) -> None:
         self._spec, self._state = spec, Arrays()
 
     def __call__(self, inputs: Arrays) -> list[np.ndarray]:
         planes, self._state = without_torch(_stepped, self._spec, inputs, self._state)
         return planes
-
-    def snapshot(self) -> Arrays:
-        return {name: array.copy() for name, array in self._state.items()}
 
     def restore(self, snapshot: Arrays) -> None:
         self._state = {name: array.copy() for name, array in snapshot.items()}

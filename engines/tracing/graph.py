@@ -41,14 +41,14 @@ class Recording:
         self, inputs: Mapping[str, Port], outputs: Mapping[str, tuple[str, Port]], opset: int
     ) -> onnx.ModelProto:
         """Each output renames a recorded value. What no output needs is left out."""
-        nodes = [helper.make_node("Identity", [old], [new]) for new, (old, _) in outputs.items()]
-        needed = {old for old, _ in outputs.values()}
+        renames = [helper.make_node("Identity", [old], [new]) for new, (old, _) in outputs.items()]
+        needed, nodes = {old for old, _ in outputs.values()}, []
         for node in reversed(self._nodes):
             if not needed.isdisjoint(node.output):
                 nodes.append(node)
                 needed.update(node.input)
         graph = helper.make_graph(
-            nodes[len(outputs) :][::-1] + nodes[: len(outputs)],
+            [*reversed(nodes), *renames],
             "traced",
             [_declared(name, port) for name, port in inputs.items() if name in needed],
             [_declared(name, port) for name, (_, port) in outputs.items()],
