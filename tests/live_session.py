@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -77,9 +78,13 @@ class Live:
 def live(*arguments, stdout=subprocess.DEVNULL):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         command = [*COMMAND, "live", *LIGHT, *map(str, arguments)]
-        with subprocess.Popen(command, stdout=stdout, stderr=log) as process:
+        told = os.environ | {"PYTHONFAULTHANDLER": "1"}
+        with subprocess.Popen(command, stdout=stdout, stderr=log, env=told) as process:
             try:
                 yield (session := Live(process, Path(log.name)))
                 assert "Traceback" not in session.log, session.log
+            except Exception as error:
+                error.add_note(f"exit status {process.poll()}, log:\n{Path(log.name).read_text()}")
+                raise
             finally:
                 process.kill()

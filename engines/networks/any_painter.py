@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from engines.networks.generator import AnyStyleGenerator, Generator
-from engines.networks.grading import grade_of
+from engines.networks.grading import USUAL_SKIN, grade_for, grade_of
 from engines.networks.painter import Painter
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, logits_of, whitened
 
@@ -64,11 +64,12 @@ class AnyPainter(Painter, AnyStyleGenerator):
         self.settings = {"width": width, "blocks": blocks} | ({"graded": True} if graded else {})
         self.encoder = _Encoder(2 * self.stroke_columns)
         self.palette = PaletteReader()
+        self.usual_grade = nn.Buffer(grade_for(USUAL_SKIN), persistent=False)
 
     def encode(self, paintings: Tensor) -> Tensor:
         palette = self.palette(logits := logits_of(paintings))
         gains, biases = self.encoder(whitened(logits), palette).unflatten(1, (2, -1)).unbind(1)
-        grade = [grade_of(logits)] if self._graded else []
+        grade = [grade_of(logits, self.usual_grade)] if self._graded else []
         return torch.cat([torch.stack([1 + gains, biases], 1), palette, *grade], 2)
 
     @torch.no_grad()

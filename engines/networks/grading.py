@@ -53,9 +53,12 @@ def grade_for(skin: tuple[int, int, int] | None) -> Tensor:
     return torch.cat([torch.full_like(tint, HELD_HUE if skin else 0), tint])
 
 
-def grade_of(logits: Tensor) -> Tensor:
-    """[N, 2, 3], for style images as logits, [N, 3, H, W]. A grey one leaves faces grey."""
-    chroma, usual = _chroma(logits.float()).flatten(2), grade_for(USUAL_SKIN).to(logits.device)
+def grade_of(logits: Tensor, usual: Tensor) -> Tensor:
+    """[N, 2, 3], for style images as logits, [N, 3, H, W]. A grey one leaves faces grey.
+
+    `usual` is the grade for `USUAL_SKIN`, already on their device: a CUDA graph cannot upload it.
+    """
+    chroma = _chroma(logits.float()).flatten(2)
     colour = (chroma.square().mean((1, 2)).sqrt() - GREY_CHROMA) / (COLOURFUL_CHROMA - GREY_CHROMA)
     # Only its warmth tints skin, and nothing of the painter's hue is left: that may be pure green.
     red, _, blue = chroma.mean(2, keepdim=True).unbind(1)
