@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import socket
+import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -396,3 +397,26 @@ def test_a_remembered_style_that_cannot_paint_gives_way_to_the_default(style, cl
     assert run_session(clip, [], tmp_path, 0.3).state()["look"].style == "starry-night"
     with pytest.raises(UsageError, match="does not hold a network"):
         LiveSession(Plan(str(clip), [], CHOICE, tmp_path), make_looks("odd", {}))
+
+
+def test_encoders_may_start_while_a_source_is_opened(clip, tmp_path):
+    """Changing PyAV's log level while another thread logs is a segmentation fault."""
+    program = """
+import sys, threading, av
+from fractions import Fraction
+from streamer.live.frames import live_shape
+from streamer.live.outputs.muxer import Address, Encoding, Muxer
+from streamer.media.reading.display import Display
+
+def record():
+    for _ in range(100):
+        Muxer(Address(sys.argv[2], "mp4"), Encoding(live_shape(64, 64, Fraction(25)))).close()
+
+sys.setswitchinterval(1e-4)
+source = av.open(sys.argv[1])
+(recorder := threading.Thread(target=record)).start()
+while recorder.is_alive():
+    Display(source.streams.video[0])
+"""
+    command = [sys.executable, "-c", program, clip, tmp_path / "out.mp4"]
+    assert subprocess.run(command, capture_output=True, check=True).stderr == b""

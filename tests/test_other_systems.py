@@ -31,7 +31,9 @@ def opened_microphone(monkeypatch, wanted):
     return devices.open_microphone(devices.find_device("audio", wanted))
 
 
-def test_a_pc_with_no_microphone_still_lists_its_cameras(monkeypatch):
+def test_a_pc_with_no_microphone_still_lists_its_cameras(monkeypatch, request):
+    request.addfinalizer(lambda: av.logging.set_level(None))
+
     def log_devices(address, format, container_options):
         assert (format, container_options) == ("dshow", {"list_devices": "true"})
         # In pieces, as libavdevice/dshow.c writes them.
@@ -46,7 +48,7 @@ def test_a_pc_with_no_microphone_still_lists_its_cameras(monkeypatch):
     assert devices.default_camera() == devices.Device("@pnp", 'HD "Pro" (2)')
     assert len(devices.list_devices("video")) == 2
     assert devices.list_devices("audio") == []
-    assert av.logging.get_level() is None
+    assert av.logging.get_level() == av.logging.PANIC
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,8 @@ def _logged_by_directshow(kind: str) -> list[Device]:
         with av.logging.Capture() as entries, suppress(av.FFmpegError):
             av.open("", format="dshow", container_options={"list_devices": "true"})
     finally:
-        av.logging.set_level(usual)
+        # Never back to None: PyAV crashes if another thread is logging at that moment.
+        av.logging.set_level(usual or av.logging.PANIC)
     found = _DIRECTSHOW_ENTRY.findall("".join(text for _, _, text in entries))
     return [Device(address, name) for name, kinds, address in found if kind in kinds]
 

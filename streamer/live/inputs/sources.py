@@ -99,7 +99,7 @@ def _read(
             video.codec_context.thread_type = "AUTO"
         rate = (video and exact(video.guessed_rate)) or None
         aspect = (video and exact(video.sample_aspect_ratio)) or Fraction(1)
-        display = Display(container, video) if video and paced else None
+        display = Display(video) if video and paced else None
         retimer = Retimer(container, video) if video and paced else None
         for packet in retimer.packets(*streams) if retimer else _packets(container, streams):
             if stopping.is_set():

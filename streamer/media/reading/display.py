@@ -1,46 +1,25 @@
-"""What a container says about showing its picture, where PyAV has no attribute for it."""
+"""What a container says about showing its picture."""
 
-import re
-import threading
+import struct
 
 import av
-from av.container import InputContainer
 from av.filter import Graph
 
 from streamer.media.reading.deinterlacing import chained
-from streamer.media.reading.retiming import SEEKABLE_FORMATS
-
-_logging = threading.Lock()  # FFmpeg's log level belongs to the whole process
-
-
-def _description(container: InputContainer, video: av.VideoStream) -> str:
-    """FFmpeg's own lines on the stream's side data."""
-    if not container.format.name.startswith(SEEKABLE_FORMATS):
-        return ""
-    with _logging, av.logging.Capture(local=False):
-        level = av.logging.get_level()
-        av.logging.set_level(av.logging.INFO)
-        try:
-            dump = container.dumps_format()
-        finally:
-            av.logging.set_level(level)
-    found = re.search(rf"(?ms)^  Stream #0:{video.index}\b(.*?)(?=^  Stream|\Z)", dump)
-    return found[1].partition("\n    Side data:")[2] if found else ""
 
 
 class Display:
     """The container's crop of one video stream, and applying it."""
 
-    def __init__(self, container: InputContainer, video: av.VideoStream) -> None:
-        description = _description(container, video)
-        found = re.search(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", description, re.IGNORECASE)
-        self._margins = tuple(map(int, found.groups())) if found else ()  # left, right, top, bottom
+    def __init__(self, video: av.VideoStream) -> None:
+        stored = video.codec_context and video.codec_context.coded_side_data.get("frame_cropping")
+        self._margins = struct.unpack_from("<4I", stored) if stored else ()
         self._graph: tuple[object, Graph] | None = None
 
     def cropped(self, frame: av.VideoFrame) -> av.VideoFrame:
         if not any(self._margins):
             return frame
-        left, right, top, bottom = self._margins
+        top, bottom, left, right = self._margins
         width, height = frame.width - left - right, frame.height - top - bottom
         if min(width, height) < 1:
             return frame

@@ -167,7 +167,7 @@ class VideoReader(VideoSource):
             check_size(stream.codec_context.width, stream.codec_context.height)
         self._decoder, self.stream_index = _decoder_for(stream), stream.index
         self._time_base = exact(stream.time_base) or 1 / USUAL_RATE
-        self._retimer, self._display = Retimer(container, stream), Display(container, stream)
+        self._retimer, self._display = Retimer(container, stream), Display(stream)
         self._stored_aspect: Fraction | None = None
 
         decoded = self._decode()
