@@ -7,12 +7,13 @@ import re
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
+import psutil
 from media import COMMAND
 from PIL import Image
 
@@ -74,6 +75,18 @@ class Live:
         return self.process.wait(20)
 
 
+def end_with_compilers(process):
+    """They would outlive it, and take a core from the next test."""
+    children = []
+    with suppress(psutil.Error):
+        children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    for child in children:
+        with suppress(psutil.Error):
+            if "streamer.live.outputs.relay" not in child.cmdline():
+                child.kill()
+
+
 @contextmanager
 def live(*arguments, stdout=subprocess.DEVNULL):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
@@ -87,4 +100,4 @@ def live(*arguments, stdout=subprocess.DEVNULL):
                 error.add_note(f"exit status {process.poll()}, log:\n{Path(log.name).read_text()}")
                 raise
             finally:
-                process.kill()
+                end_with_compilers(process)

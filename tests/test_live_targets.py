@@ -64,7 +64,7 @@ def test_recordings_hls_and_the_pipe_at_once_with_sound_in_step_over_the_loop(cl
     for path in (*files, tmp_path / "hls 5%d" / "index.m3u8", tmp_path / "piped.ts"):
         with av.open(f"file:{path}") as result:
             delays = beep_delays(result)
-        assert len(delays) >= 3, path
+        assert len(delays) >= 5, path  # of six, so no target starts late
         assert np.abs(delays).max() < IN_SYNC, path
         assert read_frames(path)[0].colorspace == 1
 

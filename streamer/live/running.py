@@ -83,14 +83,13 @@ def _run(
     if plan.config.threads:
         cv2.setNumThreads(plan.config.threads)
     session, interrupted = LiveSession(plan, looks), False
-    started = time.monotonic()
     try:
         with server.serving(session):
             print(f"The studio is at {server.shown_url}", file=sys.stderr, flush=True)
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-            started = time.monotonic()
             session.start()
+            started = time.monotonic()
             try:
                 session.run(math.inf if seconds is None else seconds)
             finally:

@@ -22,7 +22,7 @@ from streamer.live.outputs.targets import (
 from streamer.live.outputs.virtual_camera import find_virtual_camera
 from streamer.storage.inputs import Inputs
 
-CLOSING_SECONDS = 3.0
+OPENING_SECONDS, CLOSING_SECONDS = 2.0, 3.0
 SYSTEMS = {"darwin": "macOS", "win32": "Windows"}
 
 
@@ -54,7 +54,11 @@ class Targets:
         return target
 
     def start(self, sinks: list[Sink]) -> None:
+        """Wait a little for them to open, so that they do not miss or slow the first frames."""
         self.lasting = list(map(self._started, sinks))
+        deadline = time.monotonic() + OPENING_SECONDS
+        for target in self.lasting:
+            target.tried.wait(deadline - time.monotonic())
 
     def record(self, on: bool) -> None:
         with self._lock:

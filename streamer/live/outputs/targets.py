@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -67,11 +68,15 @@ class Target(Worker):
         self._open, self._meter = partial(sink.open, encoding), meter
         self.pictures, self.sounds = Newest[Picture](QUEUED_PICTURES), Newest[Sound](QUEUED_SOUNDS)
         self._writer: Writer | None = None
+        self.tried = threading.Event()  # set once the sink has opened, or failed to
 
     def _connect_and_work(self) -> None:
-        writer = self._writer = self._open()
         try:
+            writer = self._writer = self._open()
             self.pictures.clear()  # stale by now; early sound is cut to the first picture
+        finally:
+            self.tried.set()
+        try:
             while not self._stopping.is_set() or len(self.pictures):
                 if picture := self.pictures.take(POLL_SECONDS):
                     writer.write(picture)
