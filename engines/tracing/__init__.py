@@ -14,6 +14,8 @@ from typing import Any
 
 from engines.errors import EngineError
 
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # the stand-in's convolution has threads of its own
+
 
 def without_torch[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """Call it over the stand-in. The function, its arguments and its result must pickle."""
@@ -22,7 +24,7 @@ def without_torch[Result](function: Callable[..., Result], *arguments: Any) -> R
         input=pickle.dumps(partial(function, *arguments)),
         capture_output=True,
         # It finds the modules that we do, even where a program has added to its path.
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
     )
     if child.returncode:
         said = child.stderr.decode(errors="replace").strip()

@@ -1,15 +1,21 @@
 """`torch.nn.functional`, as far as the step uses it. Pictures are [N, C, H, W]."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from engines.tracing.tensor import Tensor, integers, recorded
 
 type Pair = int | Sequence[int]  # down, and across
 
 CUBIC = -0.75  # the parameter of torch's and ONNX's cubic kernel
+BAND_VALUES = 2**17
+
+_cores = ThreadPoolExecutor(os.cpu_count())
 
 relu = Tensor.relu
 
@@ -19,19 +25,16 @@ def pair(sides: Pair) -> tuple[int, ...]:
     return (sides, sides) if isinstance(sides, int) else tuple(sides)
 
 
-def _taps(
+def _windows(
     x: np.ndarray, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair = 1
-) -> Iterator[tuple[int, int, np.ndarray]]:
-    """For each row and column of a kernel, the pixels that it meets, in FP32."""
-    x = np.pad(x.astype(np.float32, copy=False), [(n, n) for n in (0, 0, *pair(padding))])
-    spans = [
-        [slice(k * gap, side - (size - 1 - k) * gap, step) for k in range(size)]
-        for side, size, step, gap in zip(
-            x.shape[2:], pair(kernel), pair(stride), pair(dilation), strict=True
-        )
-    ]
-    for (row, down), (column, across) in product(*map(enumerate, spans)):
-        yield row, column, x[:, :, down, across]
+) -> np.ndarray:
+    """A view in FP32, [N, C, kernel rows, kernel columns, H, W], of what each tap meets."""
+    x = x.astype(np.float32, copy=False)
+    if any(pair(padding)):
+        x = np.pad(x, [(n, n) for n in (0, 0, *pair(padding))])
+    spans = [(size - 1) * gap + 1 for size, gap in zip(pair(kernel), pair(dilation), strict=True)]
+    steps = (slice(None, None, step) for step in (*pair(stride), *pair(dilation)))
+    return sliding_window_view(x, spans, (2, 3))[:, :, *steps].transpose(0, 1, 4, 5, 2, 3)
 
 
 def conv2d(
@@ -43,17 +46,25 @@ def conv2d(
     dilation: Pair = 1,
     groups: int = 1,
 ) -> Tensor:
-    """A matrix product for each tap, which needs no more memory than the result."""
-    outputs, inputs, *kernel = weight.shape
-    filters = weight.value.astype(np.float32).reshape(groups, -1, inputs, *kernel)
-    total = np.float32(0) if bias is None else bias.value.astype(np.float32).reshape(groups, -1, 1)
-    for row, column, pixels in _taps(x.value, kernel, stride, padding, dilation):
-        part = filters[..., row, column].copy() @ pixels.reshape(len(x), groups, inputs, -1)
-        total = np.add(part, total, out=part)
+    """By im2col, in bands of rows that fit the processor's cache."""
+    outputs, _, *kernel = weight.shape
+    filters = weight.value.astype(np.float32).reshape(groups, outputs // groups, -1)
+    windows = _windows(x.value, kernel, stride, padding, dilation)
+    count, *_, rows, columns = windows.shape
+    total = np.empty((count, groups, outputs // groups, rows * columns), np.float32)
+    band = max(BAND_VALUES * rows // windows.size, 1)
+
+    def fill(top: int) -> None:
+        patches = windows[..., top : top + band, :].reshape(count, groups, filters.shape[2], -1)
+        np.matmul(filters, patches, out=total[..., top * columns : (top + band) * columns])
+
+    list(_cores.map(fill, range(0, rows, band)))
+    if bias is not None:
+        total += bias.value.reshape(groups, -1, 1)
     return recorded(
         "Conv",
         [x, weight] if bias is None else [x, weight, bias],
-        total.reshape(len(x), outputs, *pixels.shape[2:]).astype(x.dtype, copy=False),
+        total.reshape(count, outputs, rows, columns).astype(x.dtype, copy=False),
         kernel_shape=kernel,
         strides=pair(stride),
         pads=pair(padding) * 2,
@@ -80,7 +91,8 @@ def avg_pool2d(
     """The mean over each window."""
 
     def summed(planes: np.ndarray) -> np.ndarray:
-        return np.asarray(sum(tap for *_, tap in _taps(planes, kernel, stride or kernel, padding)))
+        windows = _windows(planes, kernel, stride or kernel, padding)
+        return np.asarray(sum(windows[:, :, *tap] for tap in np.ndindex(pair(kernel))))
 
     whole = count_include_pad or not any(pair(padding))
     counts = int(np.prod(pair(kernel))) if whole else summed(np.ones_like(x.value[:1, :1]))
@@ -153,6 +165,9 @@ def grid_sample(
         raise NotImplementedError
     (rows, columns), pictures = x.shape[2:], []
     for picture, places in zip(x.value, grid.value, strict=True):
+        if not picture.any():  # as a still's history is
+            pictures.append(np.zeros((len(picture), *places.shape[:2]), x.dtype))
+            continue
         across, down = (
             _kernel(((places[..., axis] + 1) * side - 1) / 2, side, mode)
             for axis, side in enumerate((columns, rows))
