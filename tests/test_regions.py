@@ -8,6 +8,7 @@ from PIL import Image
 
 import streamer
 from engines.layout import Layout
+from engines.networks.painter import Painter
 from streamer import Stylizer
 
 PORTRAIT = scene(0, 256, 256)
@@ -35,6 +36,24 @@ def test_each_can_have_its_own_style():
     both = paint(background_style="monet")
     assert np.array_equal(both[PERSON], paint()[PERSON])
     assert np.array_equal(both[BACKGROUND], paint("monet")[BACKGROUND])
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("udnie", "starry-night"), ("la-calanque", "red")])
+def test_two_styles_of_one_network_take_one_pass(ours, theirs, tmp_path, monkeypatch):
+    if theirs == "red":
+        Image.fromarray(scene() // 3 + np.uint8([160, 0, 0])).save(theirs := tmp_path / "red.png")
+    inside, outside, passes, real = paint(ours), paint(theirs), [], Painter.paint
+    monkeypatch.setattr(Painter, "paint", lambda *given: passes.append(1) or real(*given))
+    both = paint(ours, background_style=theirs)
+    assert len(passes) == 1
+    for place, own, other in (PERSON, inside, outside), (BACKGROUND, outside, inside):
+        assert gap(both[place], own[place]) < gap(both[place], other[place]) / 2
+
+
+def test_with_nobody_in_view_the_background_style_is_as_it_is_alone():
+    room = np.tile(PORTRAIT[10:90, 190:250], (3, 4, 1))
+    both = Stylizer("udnie", background_style="mosaic", engine="torch", brush=2)(room)
+    assert gap(both, Stylizer("mosaic", engine="torch", brush=2)(room)) < 0.1
 
 
 @pytest.mark.slow

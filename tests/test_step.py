@@ -57,13 +57,22 @@ def test_each_kind_of_mask_is_exported_faithfully(style, mask):
     assert check_stream(stream_of(OpenVinoRuntime(), spec), spec) > 60
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "assisted"), [("udnie", True), ("la-calanque", False)])
+def test_two_styles_in_one_pass_are_exported_faithfully(name, assisted):
+    first = find_style(name)
+    styles = first, replace(first, vector=0.8 * first.vector)
+    spec = StepSpec(styles, Layout(320, 320, "rgb", 2, assisted=assisted), MaskSource.PERSON)
+    assert check_stream(stream_of(OpenVinoRuntime(), spec), spec) > 60
+
+
 class Echo(Generator):
     """It shows the warped previous frame where that is valid, and keeps a count of frames."""
 
     def state_shapes(self, size):
         return {"count": (1,)}
 
-    def recur(self, rgb, noise, style, past):
+    def recur(self, rgb, noise, style, past, share):
         previous, valid = past.previous().split([3, 1], 1)
         return previous + (1 - valid) * (1 - rgb), {"count": past.state["count"] + 1}
 

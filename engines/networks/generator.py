@@ -9,11 +9,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.layout import Size
-from engines.resample import size_of
+from engines.resample import local_mean, size_of
 
 TORCH_EPSILON = 1e-5
 SAMPLED_ROWS = 3  # weighted statistics read one in so many; an even step would follow the lattice
 STATISTICS_PACE = 3  # they forget so many times faster than the history, to keep up with exposure
+EMPTY_REGION = (
+    1e-3  # the rest of the frame counts this much, so a style with no region stays finite
+)
 
 Tensors = dict[str, Tensor]
 Shapes = dict[str, tuple[int, ...]]
@@ -34,6 +37,8 @@ class Normaliser:
     """Normalises each layer in turn, with statistics carried over from earlier frames.
 
     The style vector is a row of gains and a row of biases, for all the layers side by side.
+    Given a `share`, [1, 1, H, W], there are two vectors for one picture, and the first has that
+    share of each pixel.
     """
 
     def __init__(
@@ -43,6 +48,7 @@ class Normaliser:
         past: Tensor | None,
         history_weight: Tensor | None,
         variance_floor: float,
+        share: Tensor | None = None,
     ) -> None:
         def per_layer(pairs: Tensor) -> Iterator[Tensor]:
             return iter(pairs[..., None, None].split(list(widths), 2))
@@ -52,6 +58,26 @@ class Normaliser:
         self._weight, self._floor = history_weight, variance_floor
         self.statistics: list[Tensor] = []
         self.emphasis: Tensor | None = None  # [N, 1, h, w]: how much each place counts
+        self._shares = [] if share is None else [share]  # halved again and again
+
+    def _share_like(self, picture: Tensor) -> Tensor:
+        rows = size_of(picture)[0]
+        while size_of(self._shares[-1])[0] > rows:
+            self._shares.append(local_mean(self._shares[-1], 1, cell=2))
+        return next(share for share in self._shares if size_of(share)[0] == rows)
+
+    def spread(self, values: Tensor, like: Tensor) -> Tensor:
+        """Two styles' values, [2, C, ...], each in its own region of a picture `like` this one."""
+        if not self._shares:
+            return values
+        first, second = values.split(1)
+        return second + self._share_like(like).to(values.dtype) * (first - second)
+
+    def part_regions(self) -> None:
+        """From here on, each of two styles takes its statistics from its own region."""
+        if self._shares and self.emphasis is not None:
+            share = self._share_like(self.emphasis).float()
+            self.emphasis = self.emphasis * (torch.cat([share, 1 - share]) + EMPTY_REGION)
 
     def __call__(self, features: Tensor, *, pooled: bool = False, unbiased: bool = False) -> Tensor:
         """Each channel has its own statistics, unless they are `pooled`."""
@@ -76,7 +102,8 @@ class Normaliser:
             variance = variance * (count / (count - 1))
         gain, bias = next(self._styles).unbind(1)
         scale = gain * torch.rsqrt(variance + self._floor)
-        return (wide * scale + (bias - mean * scale)).to(features.dtype)
+        scale, bias = (self.spread(x, wide) for x in (scale, bias - mean * scale))
+        return (wide * scale + bias).to(features.dtype)
 
     def gain_and_bias(self, dtype: torch.dtype) -> tuple[Tensor, ...]:
         """The style's numbers for the next layer, when that one is not normalised."""
@@ -90,7 +117,7 @@ class Normaliser:
         return torch.cat(self.gain_and_bias(torch.float32), 1).flatten(1)
 
     def rescale(self, features: Tensor) -> Tensor:
-        gain, bias = self.gain_and_bias(features.dtype)
+        gain, bias = (self.spread(x, features) for x in self.gain_and_bias(features.dtype))
         return features * gain + bias
 
 
@@ -119,6 +146,7 @@ class Generator(nn.Module):
     variance_floor = TORCH_EPSILON
     painting_side = 0  # the short side at which it reads a style image, if it can
     bounded = False  # whether its colours are always within 0..1
+    takes_two_styles = False  # whether it can paint a region and the rest differently, in one pass
 
     def neutral_style(self) -> Tensor:
         """The style vector that training starts from."""
@@ -134,13 +162,15 @@ class Generator(nn.Module):
         style: Tensor,
         past_statistics: Tensor | None = None,
         history_weight: Tensor | None = None,
+        share: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Return the stylized [N, 3, H, W], and the normalisation statistics that it used.
 
         `noise` is [N, 4, H/4, W/4]. `style` and the statistics are [N, 2, columns].
+        `share` is as `Normaliser` takes it.
         """
         norm = Normaliser(
-            self.norm_widths, style, past_statistics, history_weight, self.variance_floor
+            self.norm_widths, style, past_statistics, history_weight, self.variance_floor, share
         )
         painted, statistics = self.paint(rgb, noise, norm).float(), torch.cat(norm.statistics, 2)
         return painted if self.bounded or self.training else painted.clamp(0, 1), statistics
@@ -150,11 +180,11 @@ class Generator(nn.Module):
         return {"statistics": (1, 2, sum(self.norm_widths))}
 
     def recur(
-        self, rgb: Tensor, noise: Tensor, style: Tensor, past: Past
+        self, rgb: Tensor, noise: Tensor, style: Tensor, past: Past, share: Tensor | None
     ) -> tuple[Tensor, Tensors]:
         """Stylize one frame of a stream, and return the new state too."""
         weight = past.weight**STATISTICS_PACE
-        stylized, statistics = self(rgb, noise, style, past.state.get("statistics"), weight)
+        stylized, statistics = self(rgb, noise, style, past.state.get("statistics"), weight, share)
         return stylized, {"statistics": statistics} if "statistics" in past.state else {}
 
 

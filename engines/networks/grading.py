@@ -112,7 +112,10 @@ class Grader(nn.Module):
         return self._enlarged(excess, ours) * (1 - theirs.sigmoid()).square()
 
     def forward(self, logits: Tensor, rgb: Tensor, keys: Keys, grade: tuple[Tensor, ...]) -> Tensor:
-        """From the painter's logits, [N, 3, H, W], to RGB. `grade` is two of [N, 3, 1, 1]."""
+        """From the painter's logits, [N, 3, H, W], to RGB. `grade` is two of [N, 3, 1, 1].
+
+        It may also differ from place to place, at the size of the keys.
+        """
         ours, (held, tint) = local_mean(logits, 1, MATTE_CELL), (x.detach() for x in grade)
         dimming = self._overexposure(lightness_of(ours), lightness_of(keys.logits))
         change = keys.skin * (_on_skin(ours, keys, held, tint) + dimming) - dimming

@@ -21,7 +21,7 @@ from engines.layout import Size
 from engines.networks.generator import Generator, Normaliser, Shapes
 from engines.networks.grading import GRADE_WIDTH, USUAL_SKIN, Grader, grade_for
 from engines.networks.palette import PALETTE_WIDTH, PaletteReader, coloured
-from engines.resample import local_mean
+from engines.resample import local_mean, size_of
 from engines.temporal.noise import NOISE_CHANNELS
 
 CONTRAST_WINDOW = 9  # in cells of 8 pixels
@@ -78,7 +78,9 @@ def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
     # As flat planes, because OpenVINO cannot vectorise three interleaved channels.
     red, green, blue = (planes := colours.flatten(2)).split(1, 1)
     grey = (red + green + blue) / 3
-    return (grey + saturation[..., 0] * (planes - grey) + bias[..., 0]).view_as(colours)
+    return (grey + saturation[..., 0] * (planes - grey) + bias[..., 0]).unflatten(
+        2, size_of(colours)
+    )
 
 
 class Painter(Generator):
@@ -106,7 +108,7 @@ class Painter(Generator):
         } | {name: True for name, on in (("local", local), ("graded", graded)) if on}
         if graded and not versatile:
             raise TypeError("only a versatile painter can be graded")
-        self._local, self._graded = local, graded
+        self._local, self._graded, self.takes_two_styles = local, graded, graded
         self._versatile, self._recolours = versatile, recolours and versatile
         self.stem = _halving_conv(3, 16)
         self.down_quarter = _halving_conv(16, 32)
@@ -163,6 +165,7 @@ class Painter(Generator):
         half = self.stem(rgb * 2 - 1).relu()
         scene, styled = self.down_quarter(half), norm.rescale if self._local else norm
         scene = styled(_contrast_normalised(scene) if self._local else scene)
+        norm.part_regions()  # only now do the features depend on the style
         if skin is not None:
             scene, noise = scene + (SKIN_CUE * self.skin_cue) * skin, noise * (1 - SKIN_CALM * skin)
         scene, noise = scene.relu(), self.grain(noise).relu()
@@ -182,12 +185,15 @@ class Painter(Generator):
         if self._recolours:
             # Normalised first, or training wins steadiness by fading the style image's colours.
             colours = norm(colours)
-            return coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
-        return _tinted(colours, *norm.gain_and_bias(colours.dtype))
+            logits = coloured(colours, torch.stack(norm.gain_and_bias(colours.dtype), 1))
+        else:
+            logits = _tinted(colours, *norm.gain_and_bias(colours.dtype))
+        return norm.spread(logits, colours)
 
     def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
         if not self._graded:
             return self._logits(rgb, noise, None, norm).sigmoid()
         keys, norm.emphasis = self.grader.key(rgb), _emphasis(rgb)
         logits = self._logits(rgb, noise, keys.skin.to(noise.dtype), norm)
-        return self.grader(logits, rgb, keys, norm.gain_and_bias(logits.dtype))
+        grade = tuple(norm.spread(x, keys.skin) for x in norm.gain_and_bias(logits.dtype))
+        return self.grader(logits, rgb, keys, grade)

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from engines.resample import size_of
+
 KNOTS, STRAYS = 8, 2
 PALETTE_WIDTH = 3 * (KNOTS + STRAYS) // 2  # columns of the style vector
 REACH = 2.1  # of the knots, in deviations of lightness
@@ -44,7 +46,7 @@ def coloured(planes: Tensor, palette: Tensor) -> Tensor:
     """From a painter's whitened planes to the logits of RGB."""
     flat = planes.flatten(2)
     parts = torch.cat([_knot_shares(flat[:, :1]), flat[:, 1:]], 1)
-    return (palette.reshape(-1, 3, KNOTS + STRAYS) @ parts).float().view_as(planes)
+    return (palette.reshape(-1, 3, KNOTS + STRAYS) @ parts).float().unflatten(2, size_of(planes))
 
 
 class PaletteReader(nn.Module):

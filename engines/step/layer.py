@@ -39,6 +39,7 @@ class Scene:
     noise: Tensor
     offset: Tensor  # [2]: the x and y of the lattice, in whole working pixels
     interval: Tensor | None  # [1]: frames to the next keyframe, where there are inbetweens
+    share: Tensor | None = None  # [1, 1, H, W]: the first style's, if one layer paints two
 
 
 def dimming(source: Tensor) -> Tensor:
@@ -81,19 +82,20 @@ class Layer:
         resample: Resampler,
         frames: Resampler,
         dtype: torch.dtype,
+        styles: int,
     ) -> None:
         """`frames` resizes the pictures that are to have the frame's size."""
         self._passes, self._history = (
             Passes(network, layout, resample, dtype),
             History(layout, resample),
         )
-        self._layout, self._resample = layout, resample
+        self._layout, self._resample, self._styles = layout, resample, styles
         self._upsample = GuidedUpsampler(resample, frames)
 
     def state_shapes(self, *, inbetween: bool = False) -> Shapes:
         channels = {"history": 4} | ({"increment": 3} if self._layout.has_inbetweens else {})
         own: Shapes = {name: (1, n, *self._layout.stylized_size) for name, n in channels.items()}
-        return own | ({} if inbetween else self._passes.state_shapes())
+        return own | ({} if inbetween else self._passes.state_shapes(self._styles))
 
     def __call__(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
         """Return Y, U and V at the frame's sizes, and the layer's new state."""
@@ -130,7 +132,9 @@ class Layer:
             return torch.cat([rgb_of(old[:3], scene.matrices) * shown, shown], 1)
 
         rgb, past = rgb_of(scene.yuv, scene.matrices), Past(previous, weight, inputs)
-        stylized, state = self._passes(rgb, scene.noise, scene.offset, inputs["style"], past)
+        stylized, state = self._passes(
+            rgb, scene.noise, scene.offset, inputs["style"], past, scene.share
+        )
         dimmed = torch.cat([to_yuv[:, :3] * dimming(rgb), to_yuv[:, 3:]], 1)
         new = [*recolour(stylized.split(1, 1), dimmed), scene.yuv[0]]
 

@@ -1,5 +1,7 @@
 """The step: all that happens to a frame, written once for every engine."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -20,6 +22,7 @@ from engines.step.stylizing import under
 from engines.step.upsample import detail_gain
 from engines.temporal.advection import NoiseAdvection
 from engines.temporal.flow import estimate_motion
+from engines.temporal.warp import warp
 
 
 class Graph(nn.Module):
@@ -71,7 +74,12 @@ class Step(Graph):
         layout, self._resample = spec.layout, Resampler()
         self._frames = frames or self._resample
         self.advection = NoiseAdvection(layout.working_size, moving_lattice=not layout.drawn)
-        self._layers = list(map(self._layer_for, self._networks))
+        first, *others = self._networks
+        # Two styles of one network need only one pass of it, and one history.
+        self._paired = (
+            others == [first] and first.takes_two_styles and spec.mask == MaskSource.PERSON
+        )
+        self._layers = list(map(self._layer_for, [first] if self._paired else self._networks))
         self.segmenter = PersonSegmenter(layout) if spec.mask == MaskSource.PERSON else None
         self._refiner = MaskRefiner(self._resample, self._frames)
 
@@ -80,7 +88,8 @@ class Step(Graph):
             return FlatLayer()
         if isinstance(network, Medium):
             return DrawnLayer(network, self.spec.layout, self._resample, self._frames)
-        return Layer(network, self.spec.layout, self._resample, self._frames, self.dtype)
+        styles = 2 if self._paired else 1
+        return Layer(network, self.spec.layout, self._resample, self._frames, self.dtype, styles)
 
     def state_shapes(self, *, inbetween: bool = False) -> Shapes:
         layout = self.spec.layout
@@ -118,6 +127,12 @@ class Step(Graph):
             offset=phase.round(),
             interval=inputs.get("interval"),
         )
+        if self._paired and keyframe:
+            (mask,), own = self._masks(scene, inputs, [small[0]])
+            scene, state = replace(scene, share=_shares([mask], inputs)[0]), state | own
+            inputs = inputs | _both_styles(inputs)
+        elif self._paired:  # the history already shows where each style is
+            state["probability"] = warp(inputs["probability"], flow)
         pictures = []
         for prefix, layer in zip(LAYERS, self._layers, strict=False):
             yuv, own = layer(scene, under(prefix, inputs))
@@ -127,9 +142,9 @@ class Step(Graph):
                 state["detail"] = (255 * detail_gain(yuv[0], small[0])).to(torch.uint8)
 
         result, outside, *_ = *pictures, channels
-        if self.spec.mask:
-            masks, own = self._masks(scene, inputs)
-            result, state = _composite(result, outside, masks, inputs["region"]), state | own
+        if self.spec.mask and not self._paired:
+            masks, own = self._masks(scene, inputs, source[: 2 if layout.subsampled else 1])
+            result, state = _composite(result, outside, _shares(masks, inputs)), state | own
         planes = dict(zip(layout.plane_shapes, self.adapter.pack(result), strict=True))
         return {NEW + name: tensor for name, tensor in (planes | state).items()}
 
@@ -142,10 +157,11 @@ class Step(Graph):
         flow, detected = estimate_motion(inputs["previous_luma"], current)
         return flow, cut.maximum(detected), {"previous_luma": current}
 
-    def _masks(self, scene: Scene, inputs: Tensors) -> tuple[list[Tensor], Tensors]:
-        """One for luma and one for chroma, and the state that they need next time."""
+    def _masks(
+        self, scene: Scene, inputs: Tensors, planes: list[Tensor]
+    ) -> tuple[list[Tensor], Tensors]:
+        """One at the size of each of the `planes`, and the state that they need next time."""
         luma, source = scene.yuv[0], scene.source
-        planes = source[: 2 if self.spec.layout.subsampled else 1]
         if self.spec.mask == MaskSource.PICTURE:
             return self._refiner.feathered(
                 inputs["mask"].float() / 255, scene.flow, luma, planes
@@ -160,11 +176,22 @@ class Step(Graph):
         return self._refiner.of_probability(found, luma, planes), {"probability": found}
 
 
-def _composite(
-    inside: list[Tensor], outside: list[Tensor], masks: list[Tensor], region: Tensor
-) -> list[Tensor]:
+def _both_styles(inputs: Tensors) -> Tensors:
+    """The inputs of one layer that paints them both."""
+    other = under(LAYERS[1], inputs)
+    return {
+        "style": torch.cat([inputs["style"], other["style"]]),
+        "history_weight": inputs["history_weight"].minimum(other["history_weight"]),
+    }
+
+
+def _shares(masks: list[Tensor], inputs: Tensors) -> list[Tensor]:
+    """The main style's share of each pixel."""
+    offset, gain = inputs["region"].split(1)
+    return [offset + gain * mask for mask in masks]
+
+
+def _composite(inside: list[Tensor], outside: list[Tensor], shares: list[Tensor]) -> list[Tensor]:
     """Where the share is 0 or 1, each pixel is exactly the one picture's."""
-    offset, gain = region.split(1)
-    shares = [offset + gain * mask for mask in masks]
     planes = zip(inside, outside, (shares[0], shares[-1], shares[-1]), strict=True)
     return [share * ours + (1 - share) * theirs for ours, theirs, share in planes]

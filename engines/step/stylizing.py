@@ -30,11 +30,11 @@ class Passes:
     ) -> None:
         self.network, self._layout, self._resample, self._dtype = network, layout, resample, dtype
 
-    def state_shapes(self) -> Shapes:
-        """Those that the architecture declares, for each pass."""
+    def state_shapes(self, styles: int) -> Shapes:
+        """Those that the architecture declares, for each pass and for so many styles."""
         sizes = [("", self._layout.working_size), (FINE, self._layout.stylized_size)]
         return {
-            prefix + name: shape
+            prefix + name: (styles * shape[0], *shape[1:])
             for prefix, (rows, columns) in sizes[: self._layout.passes]
             for name, shape in self.network.state_shapes(
                 (rows + 2 * MARGIN, columns + 2 * MARGIN)
@@ -42,7 +42,13 @@ class Passes:
         }
 
     def _once(
-        self, rgb: Tensor, noise: Tensor, offset: Tensor, style: Tensor, past: Past
+        self,
+        rgb: Tensor,
+        noise: Tensor,
+        offset: Tensor,
+        style: Tensor,
+        past: Past,
+        share: Tensor | None,
     ) -> tuple[Tensor, Tensors]:
         def padded(picture: Tensor) -> Tensor:
             return onto_lattice(picture.to(self._dtype), offset)
@@ -50,24 +56,30 @@ class Passes:
         def previous() -> Tensor:
             return padded(self._resample.like(past.previous(), rgb))
 
-        stylized, state = self.network.recur(
-            padded(rgb), noise.to(self._dtype), style, Past(previous, past.weight, past.state)
-        )
+        share = None if share is None else padded(self._resample.like(share, rgb))
+        own = Past(previous, past.weight, past.state)
+        stylized, state = self.network.recur(padded(rgb), noise.to(self._dtype), style, own, share)
         return off_lattice(stylized, offset), state
 
     def __call__(
-        self, rgb: Tensor, noise: Tensor, offset: Tensor, style: Tensor, past: Past
+        self,
+        rgb: Tensor,
+        noise: Tensor,
+        offset: Tensor,
+        style: Tensor,
+        past: Past,
+        share: Tensor | None,
     ) -> tuple[Tensor, Tensors]:
         """Stylize [1, 3, H, W] in 0..1, and return the generator's new state too.
 
         The second pass goes over the first at twice the size, and only its fine marks are kept.
         """
         if self._layout.passes == 1:
-            return self._once(rgb, noise, offset, style, past)
+            return self._once(rgb, noise, offset, style, past, share)
         resample = self._resample
         size = self._layout.stylized_size
         coarse = resample(rgb, self._layout.working_size, "lanczos").clamp(0, 1)
-        coarse, state = self._once(coarse, noise, offset, style, past)
+        coarse, state = self._once(coarse, noise, offset, style, past, share)
         coarse = resample(coarse, size, "lanczos")
         # The same noise, enlarged, so that the fine marks follow the coarse ones.
         spare = MARGIN // NOISE_CELL
@@ -75,7 +87,7 @@ class Passes:
         noise = noise[..., spare:-spare, spare:-spare]
         mixed = (coarse + SOURCE_SHOWING * (rgb - coarse)).clamp(0, 1)
         fine_past = Past(past.previous, past.weight, under(FINE, past.state))
-        fine, fine_state = self._once(mixed, noise, 2 * offset, style, fine_past)
+        fine, fine_state = self._once(mixed, noise, 2 * offset, style, fine_past, share)
         added = (fine - coarse).mean(1, keepdim=True)
         broad = resample(resample(added, self._layout.flow_size, "lanczos"), size, "lanczos")
         state |= {FINE + name: tensor for name, tensor in fine_state.items()}

@@ -174,7 +174,8 @@ def grid_sample(
         )
         flat = picture.reshape(len(picture), -1)
         taps = product(down, across)
-        pictures.append(sum(flat.take(i * columns + j, 1) * (u * v) for (i, u), (j, v) in taps))
+        parts = (flat.take(i * columns + j, 1) * (u * v) for (i, u), (j, v) in taps)
+        pictures.append(np.asarray(sum(parts)))
     settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": 0}
     return recorded("GridSample", [x, grid], np.array(pictures), **settings)
 
