@@ -46,6 +46,12 @@ def as_cues(mix: Mix) -> tuple[Cue, ...]:
     return (Cue(0, mix),) if len(mix) > 1 else ()
 
 
+def styles_of(settings: Settings, cues: Sequence[Cue]) -> list[Style]:
+    """All that a session with these cues paints with."""
+    used = settings, *(part for cue in cues for part, _ in cue.mix)
+    return [style for part in used for style in part.styles]
+
+
 def _merged(parts: Sequence[tuple[Settings, float]]) -> tuple[Settings, float]:
     """Settings of one session, as one: their vectors and their strengths are averaged."""
     (first, _), shares = parts[0], [share for _, share in parts]

@@ -105,7 +105,8 @@ def test_rtmp_is_steady_in_sync_and_outlives_its_server(clapper, tmp_path):
                 packets = [first, *takewhile(lambda p: p.pts - first.pts < 4100, video)]
         keyframes = [packet.pts for packet in packets if packet.is_keyframe]
         assert np.diff(keyframes) == pytest.approx([2000, 2000], abs=50)
-        assert np.mean([p.size for p in packets]) * 8 * 25 == pytest.approx(600e3, rel=0.15)
+        seconds = (packets[-1].pts - first.pts) / 1000  # a busy machine may drop frames
+        assert sum(p.size for p in packets[:-1]) * 8 / seconds == pytest.approx(600e3, rel=0.15)
         eventually(lambda: problems(session))
         session.paints(10)
         with rtmp_server(tmp_path, port):

@@ -29,7 +29,7 @@ from streamer.media.numbering import Numbering
 from streamer.media.pipes import InputPipe
 from streamer.media.reading.piped import streaming_format
 from streamer.media.reading.videos import timebase_finder
-from streamer.media.stills import OPAQUE_FORMATS, STILL_FORMATS
+from streamer.media.stills import STILL_FORMATS, drops_alpha
 from streamer.media.writing.encoders import DEFAULT_CRF, MAX_CRF, codec_named
 from streamer.mixing import Cue, as_cues, make_mix
 from streamer.reports import Report
@@ -163,7 +163,7 @@ def _paint(source_text: str, output_text: str, request: Request) -> Report:
         is_picture &= not output_text.endswith(("/", os.sep))
         if request.cluster is not None and (still or is_picture):
             raise UsageError("a cluster is for a video or a folder, and not for one picture")
-        if request.settings.as_alpha and STILL_FORMATS.get(output.suffix.lower()) in OPAQUE_FORMATS:
+        if request.settings.as_alpha and drops_alpha(output):
             raise UsageError(f"{output} can have no alpha: end the name in .png")
         paint = paint_still if still else paint_frame if is_picture else paint_video
         if output_text == PIPE and not still:

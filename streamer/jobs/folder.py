@@ -24,7 +24,7 @@ from streamer.jobs.request import Request
 from streamer.jobs.still import Easel, is_one_picture, paint_still, shown_size
 from streamer.jobs.video import paint_video
 from streamer.media.containers import CONTAINERS
-from streamer.media.stills import OPAQUE_FORMATS, STILL_FORMATS
+from streamer.media.stills import STILL_FORMATS, drops_alpha
 from streamer.reports import Report
 from streamer.storage.inputs import Inputs
 from streamer.storage.saved_work import Record, digest, stamp
@@ -56,9 +56,7 @@ def usual_name(source: Path, still: bool, request: Request) -> Path:
     if still:
         other = ".png" if suffix in (".gif", ".exr", ".dpx") else ".jpg"
         name = source if suffix in STILL_FORMATS else source.with_suffix(other)
-        loses_alpha = (
-            request.settings.as_alpha and STILL_FORMATS[name.suffix.lower()] in OPAQUE_FORMATS
-        )
+        loses_alpha = request.settings.as_alpha and drops_alpha(name)
         return name.with_suffix(".png") if loses_alpha else name
     kinds = [name for name, kind in CONTAINERS.items() if codec is None or codec in kind.codecs]
     return source if suffix in kinds else source.with_suffix(kinds[0])

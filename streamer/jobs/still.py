@@ -27,7 +27,7 @@ from streamer.media.stills import (
     read_pages,
     write_pages,
 )
-from streamer.mixing import Cue, start_rgb_session
+from streamer.mixing import Cue, start_rgb_session, styles_of
 from streamer.reports import Report, report_of
 from streamer.session import Session
 from streamer.settings import Settings
@@ -69,8 +69,7 @@ class Easel:
     def _start(self, size: tuple[int, int]) -> Session:
         config = self._settings.config
         if self._counts[size] < COMMON_SIZE:
-            used = self._settings, *(settings for cue in self._cues for settings, _ in cue.mix)
-            styles = (style for settings in used for style in settings.styles)
+            styles = styles_of(self._settings, self._cues)
             config = without_compiling(config, styles, self._counts.total())
         if config.quality == AUTO:
             config = replace(config, quality=BEST)

@@ -49,6 +49,11 @@ def format_for[Format](output: Path, formats: Mapping[str, Format], kind: str) -
     return chosen
 
 
+def drops_alpha(path: Path) -> bool:
+    """Whether it names a kind of picture that has no transparency."""
+    return STILL_FORMATS.get(path.suffix.lower()) in OPAQUE_FORMATS
+
+
 def read_pages(path: Path) -> Iterator[Image.Image]:
     """The main picture, and then any other page, each as `read_picture` gives it."""
     yield read_picture(path)

@@ -18,7 +18,7 @@ from streamer.jobs.still import is_one_picture
 from streamer.media.frames import Frame, VideoShape
 from streamer.media.reading.videos import open_still, open_video, timebase_finder
 from streamer.media.stills import STILL_FORMATS, format_for, write_still
-from streamer.mixing import Mix, as_cues, make_mix, open_session
+from streamer.mixing import Mix, as_cues, make_mix, open_session, styles_of
 from streamer.sizes import FrameSize
 from streamer.storage.destination import Destination
 from streamer.storage.inputs import Inputs
@@ -45,8 +45,7 @@ def _tiles(mixes: Sequence[Mix], frame: Frame, shape: VideoShape) -> Iterator[Im
     for mix in mixes:
         settings, cues = mix[0][0], as_cues(mix)
         if session is None or cues or key != settings.session_key:
-            styles = (style for part, _ in mix for style in part.styles)
-            config = without_compiling(settings.config, styles, len(mixes))
+            config = without_compiling(settings.config, styles_of(settings, cues), len(mixes))
             key = None if cues else settings.session_key
             session = open_session(
                 replace(settings, config=config), sides, shape.colours.coding, cues=cues
