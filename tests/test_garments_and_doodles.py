@@ -133,6 +133,7 @@ def test_a_labels_name_says_whether_it_is_clothing():
     assert list(map(class_of, names)) == [BACKGROUND, BODY, BODY, CLOTHES, CLOTHES, CLOTHES]
 
 
+@pytest.mark.slow
 def test_clothes_are_learnt_and_then_only_they_are_painted(tmp_path, capsys, clip):
     labelled_folder(tmp_path / "data", b"0 background\n2 skin\n7 coat", map(figure, range(8)))
     run("learn garments data --steps 90 --set batch=2 --set learning_rate=0.006 --json")

@@ -92,7 +92,7 @@ def test_a_cut_in_a_pause_shows_what_was_on_the_screen(tmp_path):
 def test_sound_stays_with_the_picture_in_a_cut(tmp_path, suffix):
     source = write_clapper(tmp_path / "in.mp4")
     output = streamer.stylize(
-        source, tmp_path / f"a{suffix}", start=0.9, duration=1, strength=0
+        source, tmp_path / f"a{suffix}", start=0.9, duration=1, strength=0, brush=2
     ).output
     with av.open(output) as film:
         assert beep_delays(film) == [pytest.approx(0, abs=0.03)]

@@ -216,6 +216,7 @@ def test_a_lent_vgg19_gives_the_same_features_but_for_their_scale():
     assert 0.3 < ours.square().mean() < 1.5
 
 
+@pytest.mark.slow
 def test_johnson_lowers_its_style_loss():
     trainer = trainer_of(
         "johnson", learning_rate=0.03, steps=0, weights={"content": 0, "tone": 0, "palette": 0}

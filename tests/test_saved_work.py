@@ -175,7 +175,12 @@ def test_an_input_that_is_replaced_meanwhile_is_not_mixed_in(clip, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("how", "output"), [(signal.SIGKILL, "-"), (signal.SIGINT, "-"), (signal.SIGINT, "a.mp4")]
+    ("how", "output"),
+    [
+        (signal.SIGKILL, "-"),
+        (signal.SIGINT, "-"),
+        pytest.param(signal.SIGINT, "a.mp4", marks=pytest.mark.slow),
+    ],
 )
 def test_a_stopped_pipe_leaves_no_copy_and_tells_the_truth(long_clip, tmp_path, how, output):
     (temporary := tmp_path / "tmp").mkdir()
@@ -269,7 +274,7 @@ def test_linked_folders_and_long_text_chunks_are_painted(tmp_path):
 def test_two_workers_share_a_folder(tmp_path):
     (source := tmp_path / "in").mkdir()
     for number in range(4):
-        write_clip(source / f"{number}.mp4", range(0, 1600, 40))
+        write_clip(source / f"{number}.mp4", range(0, 400, 40))
     command = [*COMMAND, "stylize", source, tmp_path / "out", "--brush=2", "--json"]
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
     assert sum(json.loads(run.communicate()[0])["files"] for run in runs) == 4

@@ -279,6 +279,7 @@ def test_a_wrong_engine_is_refused_with_the_reason(style, gpu, empty_cache, faul
         start()
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_is_explained_and_auto_goes_on(style, gpu, caplog):
     start()
     gpu.free_bytes = 1000
