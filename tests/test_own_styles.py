@@ -3,6 +3,7 @@
 import hashlib
 import os
 import signal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,16 @@ import torch
 from media import gap, scene
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from calibration.losses.discriminators import MarkovianDiscriminator, PatchGan
 from calibration.losses.temporal import lattice_loss
+from calibration.methods import make_method
 from calibration.methods.cin import Cin
 from calibration.methods.cyclegan import ReplayBuffer
+from calibration.methods.method import Materials
 from calibration.pretrained import vgg
+from calibration.recipe import make_recipe
 from calibration.training import own_style, run
 from calibration.training.trainer import Trainer
 from engines.networks.painter import is_grading
@@ -279,3 +284,36 @@ def test_the_lattice_loss_sees_a_faint_checkerboard_and_not_stripes():
 def test_a_method_that_needs_labels_names_its_command(paintings, output, method):
     with pytest.raises(UsageError, match="run streamer learn"):
         train_style(paintings, output, {"method": method})
+
+
+class HostTraffic(TorchDispatchMode):
+    """Notes each tensor that is made from the host's numbers, or read back."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        self.seen |= {operator.__name__.partition(".")[0]} & {
+            "lift_fresh",
+            "_local_scalar_dense",
+            "nonzero",
+        }
+        return operator(*arguments, **options or {})
+
+
+@pytest.mark.parametrize(
+    ("method", "start"), [("cin", "udnie"), ("mgan", "wheat-field"), ("adain", "la-calanque")]
+)
+def test_a_replayed_lesson_never_waits_for_the_host(method, start):
+    """A CUDA graph can hold neither an upload nor a download."""
+    recipe = make_recipe({"method": method, "crop": 104, "batch": 2, "groups": 2}, {start: {}})
+    pictures = {start: scene(0, 256, 256)}
+    materials = Materials(
+        recipe, pictures, torch.device("cpu"), pictures, [*pictures.values()], [find_style(start)]
+    )
+    lesson = partial(make_method(materials).lesson, recipe.styles[0], np.random.default_rng(0))
+    lesson()  # the first is not replayed
+    with HostTraffic() as traffic:
+        lesson()
+    assert traffic.seen == set()
