@@ -14,9 +14,8 @@ from engines.resample import local_mean, size_of
 TORCH_EPSILON = 1e-5
 SAMPLED_ROWS = 3  # weighted statistics read one in so many; an even step would follow the lattice
 STATISTICS_PACE = 3  # they forget so many times faster than the history, to keep up with exposure
-EMPTY_REGION = (
-    1e-3  # the rest of the frame counts this much, so a style with no region stays finite
-)
+# The rest of the frame counts this much, so that a style with no region stays finite.
+EMPTY_REGION = 1e-3
 
 Tensors = dict[str, Tensor]
 Shapes = dict[str, tuple[int, ...]]

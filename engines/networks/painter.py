@@ -78,9 +78,8 @@ def _tinted(colours: Tensor, saturation: Tensor, bias: Tensor) -> Tensor:
     # As flat planes, because OpenVINO cannot vectorise three interleaved channels.
     red, green, blue = (planes := colours.flatten(2)).split(1, 1)
     grey = (red + green + blue) / 3
-    return (grey + saturation[..., 0] * (planes - grey) + bias[..., 0]).unflatten(
-        2, size_of(colours)
-    )
+    tinted = grey + saturation[..., 0] * (planes - grey) + bias[..., 0]
+    return tinted.unflatten(2, size_of(colours))
 
 
 class Painter(Generator):
