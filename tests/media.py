@@ -18,6 +18,7 @@ from streamer.cli.app import app
 from streamer.media.writing import segments
 
 WIDTH, HEIGHT = 320, 180
+FLASH, FLASH_FADE = 250, 20  # levels: a flash fades in each frame, and so tells when it began
 COMMAND = [sys.executable, "-m", "streamer"]
 
 
@@ -122,18 +123,22 @@ def write_clapper(path):
         sound.rate, sound.pts = 44100, 0
         packets = audio.encode(sound) + audio.encode(None)
         for number in range(50):
-            picture = scene(number) // 4 + (190 if 15 <= number % 25 < 20 else 0)
+            picture = scene(number) // 4
+            if 0 <= (age := number % 25 - 15) < 5:
+                picture[:] = FLASH - FLASH_FADE * age
             packets += video.encode(av.VideoFrame.from_ndarray(picture))
         clip.mux(sorted(packets + video.encode(None), key=lambda p: p.dts * p.time_base))
     return path
 
 
 def beep_delays(container, seconds=99):
-    """How long after each flash its beep comes."""
+    """How long after each flash its beep comes, even if the flash's first frames were dropped."""
     levels = {"video": [], "audio": []}
     for frame in container.decode(video=0, audio=0):
         if isinstance(frame, av.VideoFrame):
-            levels["video"].append((frame.time, frame.to_ndarray(format="gray").mean() > 150))
+            level = frame.to_ndarray(format="rgb24").mean()
+            age = round((FLASH - level) / FLASH_FADE) if level > 150 else 0
+            levels["video"].append((frame.time - age / 25, level > 150))
         else:
             levels["audio"].append((frame.time, np.abs(frame.to_ndarray()).max() > 0.1))
         if levels["video"] and frame.time - levels["video"][0][0] > seconds:
