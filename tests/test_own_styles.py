@@ -47,7 +47,8 @@ def stand_ins(tmp_path_factory, monkeypatch, request):
     monkeypatch.setitem(own_style.GRADED_WEIGHTS, "subject", 0)  # it would download DINOv2
     monkeypatch.setattr("calibration.ranges.CROPS", 4)
     monkeypatch.setattr("calibration.ranges.SIDE", 128)
-    monkeypatch.setattr("calibration.training.preview.SIZE", (64, 48))
+    if "calibrated_file" not in request.node.name:  # which checks the preview's real size
+        monkeypatch.setattr("calibration.training.preview.SIZE", (64, 48))
     for method in "cin", "adain", "cyclegan":
         monkeypatch.setattr(f"calibration.methods.{method}.TARGET_CROPS", 8)
     monkeypatch.setattr("calibration.methods.adain.CALIBRATED_PAINTINGS", 2)
@@ -77,7 +78,7 @@ def test_a_folder_of_paintings_makes_one_calibrated_file(paintings, output, clip
     assert "skipped 1 unreadable" in caplog.text
     assert [np.argmax(paint(f"{output}#{name}").mean((0, 1))) for name in made.styles] == [0, 2]
     assert read_styles(output)[0].network.int8_ranges
-    assert Image.open(output.with_suffix(".preview.jpg")).size == (3 * 64, 2 * 48)
+    assert Image.open(output.with_suffix(".preview.jpg")).size == (1440, 720)
     assert not list(output.parent.glob(".*"))
 
 
