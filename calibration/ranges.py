@@ -14,7 +14,13 @@ from engines.networks.painter import is_grading
 from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges, Style, read_styles
 
 KEYER = Path(__file__).with_name("data") / "keyer.safetensors"
-EXACT_KEYER_LAYERS = "near", "up", "head"  # they are cheap, and a matte magnifies their errors
+EXACT_KEYER_LAYERS = (
+    "near",
+    "up",
+    "head",
+    "figures.down",
+    "figures.head",
+)  # cheap, and a matte magnifies errors
 SIDE = 384
 CROPS, MIN_CROPS_PER_STYLE = 32, 4
 # Ranges hold the extremes of this share of pictures. Clipping a rare peak costs less than
@@ -56,6 +62,7 @@ def calibrated(
     if network.settings.get("graded"):
         # The keyer's own, since a user's few photographs may hold no face to measure it on.
         own = read_styles(KEYER)[0].network.int8_ranges
+        own = {k: v for k, v in own.items() if f"grader.keyer.{k}" in network.int8_ranges}
         ranges = {k: v for k, v in network.int8_ranges.items() if not is_grading(k)}
         ranges |= {f"grader.keyer.{k}": v for k, v in own.items() if k not in EXACT_KEYER_LAYERS}
         network = replace(network, int8_ranges=ranges)

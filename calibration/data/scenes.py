@@ -140,6 +140,10 @@ class Scenes:
         self._scenes = Tiles(scenes or sitters, device)
         self._sitters = Tiles(sitters, device) if sitters else None
 
+    def plain(self, count: int, side: int) -> Tensor:
+        """[N, 3, S, S]: crops with no portraits, as they were taken."""
+        return self._scenes.crops(count, side, SCENE_SPANS, MAX_TILT)[:, :3]
+
     def draw(self, count: int, side: int, portraits: float = PORTRAIT_CHANCE) -> Batch:
         scenes = self._scenes.crops(count, side, SCENE_SPANS, MAX_TILT)
         # Other hues, so that a few hundred photographs are not learnt by heart.

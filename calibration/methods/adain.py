@@ -124,7 +124,9 @@ class Adain(AnyStyleMethod):
         if start and not student.network.painting_side:
             vectors = torch.stack([torch.tensor(style.vector) for style in start])
             settings = student.network.settings
-            network = AnyPainter(settings["width"], settings["blocks"], "graded" in settings)
+            network = AnyPainter(
+                settings["width"], settings["blocks"], "graded" in settings, "outlined" in settings
+            )
             network.adopt(student.network, vectors)
             return Student(self.architecture, network)
         return student

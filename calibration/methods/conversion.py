@@ -10,22 +10,31 @@ from torch import Tensor
 from calibration.data.scenes import Scenes
 from calibration.ranges import KEYER
 from engines.networks import load_network
+from engines.networks.generator import Generator
 from engines.networks.grading import GRADE_WIDTH, grade_for
 from engines.networks.painter import Painter, is_grading
 from engines.styles.file import Network, Style, read_styles
 
 CROPS_PER_STYLE, CROP_SIDE = 8, 232
+GRADING = "graded", "outlined"  # settings
+
+
+def with_settings[G: Generator](network: G, settings: Mapping[str, Any]) -> G:
+    """With all its weights, and new ones for what the `settings` add."""
+    changed = type(network)(**{**network.settings, **settings})
+    changed.load_state_dict(network.state_dict(), strict=False)
+    return changed
 
 
 def lend_keyer(painter: Painter) -> None:
     """Give a graded painter the keyer that `recipes/keyer.toml` trains."""
-    painter.grader.keyer.load_state_dict(load_network(read_styles(KEYER)[0]).state_dict())
+    keyer, trained = painter.grader.keyer, load_network(read_styles(KEYER)[0]).state_dict()
+    keyer.load_state_dict({name: trained[name] for name in keyer.state_dict()})
 
 
 def with_grading(painter: Painter, vectors: Tensor) -> tuple[Painter, Tensor]:
     """`vectors` is [styles, 2, columns]. Each leaves the hue of skin as it was."""
-    graded = type(painter)(**{**painter.settings, "graded": True})
-    graded.load_state_dict(painter.state_dict(), strict=False)
+    graded = with_settings(painter, {"graded": True})
     lend_keyer(graded)
     return graded, torch.cat([vectors, grade_for(None).expand(len(vectors), -1, -1)], 2)
 
@@ -34,7 +43,7 @@ def without_grading(style: Style) -> Style:
     """A graded style as its painter alone would paint it."""
     old = style.network
     weights = {k: w for k, w in old.weights.items() if not is_grading(k)}
-    settings = {name: value for name, value in old.settings.items() if name != "graded"}
+    settings = {name: value for name, value in old.settings.items() if name not in GRADING}
     network = Network(old.architecture, settings, weights)
     return replace(style, network=network, vector=style.vector[:, :-GRADE_WIDTH])
 
@@ -71,9 +80,12 @@ def with_fixed_statistics(
 def converted(
     painter: Painter, vectors: Tensor, settings: Mapping[str, Any], scenes: Scenes
 ) -> tuple[Painter, Tensor]:
-    """Local and graded, if `settings` say so and it is not yet."""
+    """Local, graded and outlined, if `settings` say so and it is not yet."""
     if settings.get("local") and not painter.settings.get("local"):
         painter, vectors = with_fixed_statistics(painter, vectors, scenes)
     if settings.get("graded") and not painter.settings.get("graded"):
         painter, vectors = with_grading(painter, vectors)
+    if settings.get("outlined") and not painter.settings.get("outlined"):
+        painter = with_settings(painter, {"outlined": True})
+        lend_keyer(painter)
     return painter, vectors

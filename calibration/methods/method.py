@@ -19,7 +19,7 @@ from calibration.data.scenes import Batch, Scenes, poorly_lit
 from calibration.hardware import mixed_precision
 from calibration.losses.objective import Lesson, LossNetworks
 from calibration.losses.temporal import Paint
-from calibration.methods.conversion import converted, lend_keyer
+from calibration.methods.conversion import converted, lend_keyer, with_settings
 from calibration.pretrained.dino import Dino, read_dino_weights
 from calibration.pretrained.vgg import Vgg, read_vgg_weights
 from calibration.ranges import calibrated
@@ -28,6 +28,7 @@ from engines.errors import UsageError
 from engines.networks import load_network, make_generator, stored_network
 from engines.networks.generator import Generator
 from engines.networks.grading import GRADE_WIDTH, Grader, grade_for
+from engines.networks.keyer import Keyer
 from engines.networks.painter import Painter
 from engines.networks.published.vgg_coders import VggEncoder
 from engines.styles.file import Style
@@ -177,6 +178,8 @@ class Method(ABC):
                 vectors, scenes = torch.stack([*known.values()]), self.materials.scenes
                 network, vectors = converted(network, vectors, self.recipe.network, scenes)
                 known = dict(zip(known, vectors, strict=True))
+            elif isinstance(network, Keyer):
+                network = with_settings(network, self.recipe.network)
             network.train().requires_grad_(not self.recipe.frozen)
             student = Student(start[0].network.architecture, network)
         else:

@@ -44,9 +44,9 @@ def save_checkpoint(path: Path, model: nn.Module, progress: Progress) -> None:
 
 
 def _graded_like(stored: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A checkpoint from before its network was graded takes the model's own grading."""
+    """A checkpoint from before its network was graded or outlined takes the model's grading."""
     added = {name: own[name] for name in own.keys() - stored.keys() if is_grading(name)}
-    for name in stored if added else ():
+    for name in stored if added and not any(map(is_grading, stored)) else ():
         if name.startswith(("student.vectors.", "average.vectors.")):
             added[name] = torch.cat([stored[name], own[name][:, -GRADE_WIDTH:].cpu()], 1)
     return stored | added

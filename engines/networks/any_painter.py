@@ -59,9 +59,13 @@ class AnyPainter(Painter, AnyStyleGenerator):
 
     painting_side = 400
 
-    def __init__(self, width: int = 96, blocks: int = 4, graded: bool = False) -> None:
-        super().__init__(width, blocks, versatile=True, recolours=True, graded=graded)
-        self.settings = {"width": width, "blocks": blocks} | ({"graded": True} if graded else {})
+    def __init__(
+        self, width: int = 96, blocks: int = 4, graded: bool = False, outlined: bool = False
+    ) -> None:
+        super().__init__(
+            width, blocks, versatile=True, recolours=True, graded=graded, outlined=outlined
+        )
+        del self.settings["versatile"], self.settings["recolours"]  # it is always both
         self.encoder = _Encoder(2 * self.stroke_columns)
         self.palette = PaletteReader()
         self.usual_grade = nn.Buffer(grade_for(USUAL_SKIN), persistent=False)

@@ -1,8 +1,8 @@
 """Colour grading: the last stage of a painter, which holds it to the source where that matters.
 
 Skin keeps its lightness and a living hue, a dark scene stays dark, and captions show through.
-Only local means are corrected, so the strokes stay. No loss can promise as much for a style image
-that the network has never seen.
+Only local means are corrected, so the strokes stay. Small figures get quieter strokes, and their
+contours drawn in. No loss can promise as much for a style image that the network has never seen.
 """
 
 from typing import NamedTuple
@@ -27,6 +27,11 @@ OPEN_SHARE, HOLE_SHARE = 0.5, 0.68  # of skin in that last window
 FREE_LIGHTNESS = 0.1  # on skin
 HEADROOM, DARKEST = 1.25, -2.3  # a place may be so much lighter than its source, or than the latter
 GREY_CHROMA, COLOURFUL_CHROMA = 0.1, 0.22  # the RMS chroma of a style image
+# On a small figure, the shares of the strokes that give way, and of its own colour that comes back.
+FIGURE_CALM, FIGURE_COLOUR = 0.4, 0.35
+FIGURE_WINDOW, FIGURE_SPREAD = 15, 3.0  # in cells; and a gain on the matte's mean there
+CONTOUR_WINDOW, FAINTEST_CONTOUR = 7, 0.01  # in pixels; and in luma, above a camera's noise
+CONTOUR_GAIN, CONTOUR_LIMITS = 1.3, (-2.0, 0.5)  # in logits
 
 
 class Keys(NamedTuple):
@@ -35,6 +40,7 @@ class Keys(NamedTuple):
     logits: Tensor  # of its mean RGB
     skin: Tensor
     captions: Tensor
+    figures: Tensor | None
 
 
 def lightness_of(planes: Tensor) -> Tensor:
@@ -81,9 +87,9 @@ def _on_skin(ours: Tensor, keys: Keys, held: Tensor, tint: Tensor) -> Tensor:
 class Grader(nn.Module):
     """Its keyer is trained beforehand, and stays as it is."""
 
-    def __init__(self) -> None:
+    def __init__(self, outlined: bool) -> None:
         super().__init__()
-        self.keyer, self._resample = Keyer(), Resampler()
+        self.keyer, self._resample = Keyer(outlined), Resampler()
 
     @torch.no_grad()
     def key(self, rgb: Tensor) -> Keys:
@@ -96,7 +102,8 @@ class Grader(nn.Module):
         # What lies amid skin is skin too: the keyer can miss the shine on a large forehead.
         around = self._enlarged(local_mean(skin, HOLE_WINDOW // 2, 2), skin)
         skin = skin.maximum(((around - OPEN_SHARE) / (HOLE_SHARE - OPEN_SHARE)).clamp(0, 1))
-        return Keys(logits_of(cells.float().clamp(0, 1)), skin, captions)
+        figures = (1.5 * finder(rgb, cells)).sigmoid() if (finder := self.keyer.figures) else None
+        return Keys(logits_of(cells.float().clamp(0, 1)), skin, captions, figures)
 
     def _enlarged(self, cells: Tensor, like: Tensor) -> Tensor:
         if self.training:  # the resampler takes one picture, in one precision
@@ -111,6 +118,16 @@ class Grader(nn.Module):
         excess = (our_mean - their_mean.clamp(min=DARKEST) - HEADROOM).relu()
         return self._enlarged(excess, ours) * (1 - theirs.sigmoid()).square()
 
+    def _contours(self, rgb: Tensor, figures: Tensor) -> Tensor:
+        """[N, 1, H, W] in logits: dark lines along the figures' edges, however faint those are."""
+        luma = lightness_of(rgb)
+        ridges = local_mean(luma, 3) - local_mean(luma, CONTOUR_WINDOW)
+        contrast = local_mean(ridges.abs(), 3, MATTE_CELL) + FAINTEST_CONTOUR
+        # Spread, because the matte can miss a head or a leg, and open ground has no edges to draw.
+        around = (FIGURE_SPREAD * local_mean(figures, FIGURE_WINDOW)).clamp(max=1)
+        gain = self._enlarged(CONTOUR_GAIN * around / contrast, rgb)
+        return (ridges * gain).clamp(*CONTOUR_LIMITS)
+
     def forward(self, logits: Tensor, rgb: Tensor, keys: Keys, grade: tuple[Tensor, ...]) -> Tensor:
         """From the painter's logits, [N, 3, H, W], to RGB. `grade` is two of [N, 3, 1, 1].
 
@@ -119,5 +136,11 @@ class Grader(nn.Module):
         ours, (held, tint) = local_mean(logits, 1, MATTE_CELL), (x.detach() for x in grade)
         dimming = self._overexposure(lightness_of(ours), lightness_of(keys.logits))
         change = keys.skin * (_on_skin(ours, keys, held, tint) + dimming) - dimming
+        if keys.figures is not None:
+            gap = keys.logits - ours
+            own = FIGURE_COLOUR * (1 - keys.skin) * (lightness_of(gap) + held * _chroma(gap))
+            change = change + keys.figures * (FIGURE_CALM * ours + own)
+            logits = logits * self._enlarged(1 - FIGURE_CALM * keys.figures, logits)
+            logits = logits + self._contours(rgb, keys.figures)
         graded = (logits + self._enlarged(change, logits)).sigmoid()
         return graded + self._enlarged(keys.captions, logits) * (rgb - graded)

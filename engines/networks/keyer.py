@@ -1,13 +1,41 @@
-"""A tiny local network that finds what a style must spare: skin, and burnt-in captions."""
+"""Tiny local networks that find what a style must spare: skin, captions and small figures."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from engines.networks.generator import Generator, Normaliser
+from engines.resample import local_mean
 
 MATTE_CELL = 4  # pixels to a value of a matte
-SKIN, CAPTION = MATTES = range(2)
 WIDTH, FAR_WIDTH, DILATIONS = 16, 32, (1, 2, 4, 8, 1)
+FIGURE_DILATIONS, FAINT_GAIN = (1, 2, 4, 1), 16
+
+
+class FigureFinder(nn.Module):
+    """Finds things of some 20 to 100 pixels that differ from their ground, however faintly.
+
+    It has layers of its own, because a keyer that learns this too takes more things for skin.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.marks = nn.Conv2d(3, WIDTH, MATTE_CELL, MATTE_CELL)
+        self.detail = nn.Conv2d(3, WIDTH, 1)
+        self.down = nn.Conv2d(WIDTH, FAR_WIDTH, 2, 2)
+        self.far = nn.ModuleList(
+            nn.Conv2d(FAR_WIDTH, FAR_WIDTH, 3, 1, n, n) for n in FIGURE_DILATIONS
+        )
+        self.head = nn.Conv2d(FAR_WIDTH, 1, 1)
+
+    def forward(self, rgb: Tensor, cells: Tensor) -> Tensor:
+        """As `Keyer.logits`, for one matte."""
+        # Magnified and then compressed, so that a faint edge counts beside a strong one.
+        detail = (FAINT_GAIN * (cells - local_mean(cells, 5))).tanh()
+        far = self.down((self.marks(rgb * 2 - 1) + self.detail(detail)).relu()).relu()
+        for layer in self.far:
+            far = far + layer(far).relu()
+        return local_mean(F.interpolate(self.head(far).float(), scale_factor=2.0), 3)
 
 
 class Keyer(Generator):
@@ -15,9 +43,10 @@ class Keyer(Generator):
 
     norm_widths = (1,)
 
-    def __init__(self) -> None:
+    def __init__(self, outlined: bool = False) -> None:
+        """Only one for an `outlined` painter finds figures."""
         super().__init__()
-        self.settings = {}
+        self.settings = {"outlined": True} if outlined else {}
         self.marks = nn.Conv2d(3, WIDTH, MATTE_CELL, MATTE_CELL)
         self.tints = nn.Conv2d(3, WIDTH, 1)
         self.near = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
@@ -25,7 +54,8 @@ class Keyer(Generator):
         self.far = nn.ModuleList(nn.Conv2d(FAR_WIDTH, FAR_WIDTH, 3, 1, n, n) for n in DILATIONS)
         self.up = nn.Conv2d(FAR_WIDTH, WIDTH, 1)
         self.join = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
-        self.head = nn.Conv2d(WIDTH, len(MATTES), 1)
+        self.head = nn.Conv2d(WIDTH, 2, 1)
+        self.figures = FigureFinder() if outlined else None
 
     def logits(self, rgb: Tensor, cells: Tensor) -> Tensor:
         """[N, 2, H/4, W/4], from RGB in 0..1 and its means over cells of that size."""
@@ -41,7 +71,9 @@ class Keyer(Generator):
         ).float()
 
     def paint(self, rgb: Tensor, noise: Tensor, norm: Normaliser) -> Tensor:
-        """Skin in red and captions in green, for previews."""
+        """Skin in red, captions in green and figures in blue, for previews."""
         norm.numbers()
-        mattes = self.logits(rgb, F.avg_pool2d(rgb, MATTE_CELL)).sigmoid()
-        return (rgb + F.pad(F.interpolate(mattes, rgb.shape[2:]), [0, 0, 0, 0, 0, 1])) / 2
+        cells = F.avg_pool2d(rgb, MATTE_CELL)
+        mattes = self.logits(rgb, cells).sigmoid()
+        figures = self.figures(rgb, cells).sigmoid() if self.figures else 0 * cells[:, :1]
+        return (rgb + F.interpolate(torch.cat([mattes, figures], 1), rgb.shape[2:])) / 2

@@ -8,7 +8,8 @@ A `local` painter uses no statistics of the whole frame, so a thing is stylized 
 whatever else is in view. It evens out contrast within a window, and its styles only rescale.
 
 A `graded` one takes its statistics where the picture has detail, so plain ground does not change a
-subject. It ends in colour grading, which spares skin, dark scenes and captions.
+subject. It ends in colour grading, which spares skin, dark scenes and captions. If it is also
+`outlined`, the grading draws the contours of small figures.
 """
 
 from itertools import accumulate
@@ -97,6 +98,7 @@ class Painter(Generator):
         recolours: bool = False,
         local: bool = False,
         graded: bool = False,
+        outlined: bool = False,
     ) -> None:
         super().__init__()
         self.settings = {
@@ -104,7 +106,11 @@ class Painter(Generator):
             "blocks": blocks,
             "versatile": versatile,
             "recolours": recolours,
-        } | {name: True for name, on in (("local", local), ("graded", graded)) if on}
+        }
+        options = {"local": local, "graded": graded, "outlined": outlined}
+        self.settings |= {name: True for name, on in options.items() if on}
+        if outlined and not graded:
+            raise TypeError("only a graded painter can be outlined")
         if graded and not versatile:
             raise TypeError("only a versatile painter can be graded")
         self._local, self._graded, self.takes_two_styles = local, graded, graded
@@ -127,7 +133,7 @@ class Painter(Generator):
             self.norm_widths = [32, 16, *self.norm_widths[1:], 16, 32, 3]
             self.norm_widths += [PALETTE_WIDTH] * recolours
         if graded:
-            self.grader, self.skin_cue = Grader(), nn.Parameter(torch.zeros(32, 1, 1))
+            self.grader, self.skin_cue = Grader(outlined), nn.Parameter(torch.zeros(32, 1, 1))
             self.norm_widths += [GRADE_WIDTH]
         with torch.no_grad():
             for layer in (self.stem, self.down_quarter, self.up_half):

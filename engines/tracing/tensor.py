@@ -156,6 +156,7 @@ class Tensor:
     exp, log = _unary("Exp", np.exp), _unary("Log", np.log)
     sin, cos = _unary("Sin", np.sin), _unary("Cos", np.cos)
     relu = _unary("Relu", lambda x: np.maximum(x, 0))
+    tanh = _unary("Tanh", np.tanh)
     sigmoid = _unary("Sigmoid", lambda x: 0.5 + 0.5 * np.tanh(x / 2))  # exp would overflow
 
     def square(self) -> "Tensor":
