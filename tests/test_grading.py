@@ -1,4 +1,7 @@
-"""What grading promises of every shipped network: faces, plain ground, the night and captions."""
+"""What grading promises of every shipped network: faces, ground, night, captions and figures."""
+
+import copy
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -7,7 +10,13 @@ import torch
 from media import gap, save, scene
 
 from calibration.data.scenes import Scenes
-from calibration.ranges import calibrated
+from calibration.methods.method import Materials
+from calibration.ranges import KEYER, calibrated
+from calibration.recipe import make_recipe
+from calibration.training.trainer import Trainer
+from engines.errors import UsageError
+from engines.styles.catalogue import find_style
+from engines.styles.file import read_styles, write_styles
 from streamer import Stylizer
 
 FAMILIES = ["starry-night", "la-calanque", "wheat-field", "monet"]
@@ -66,10 +75,66 @@ def test_a_night_stays_dark_and_its_subtitle_shows(style):
     assert gap(painted[line], np.maximum(night, text)[line]) < 20
 
 
-def test_the_keyer_keeps_its_own_int8_ranges_whatever_a_style_is_calibrated_on(style, monkeypatch):
+@pytest.mark.parametrize("outlined", [False, True])
+def test_the_keyer_keeps_its_own_int8_ranges_whatever_a_style_is_calibrated_on(
+    style, monkeypatch, outlined
+):
+    style = style if outlined else without_outlines(style)
     monkeypatch.setattr("calibration.ranges.CROPS", 4)
     monkeypatch.setattr("calibration.ranges.SIDE", 64)
     wall = Scenes({"wall": np.full((64, 64, 3), 90, "B")}, (), torch.device("cpu"))
     before, after = (x.network.int8_ranges for x in (style, *calibrated([style], wall)))
+    assert before.keys() == after.keys()
     unchanged = {layer for layer in before if before[layer] == after[layer]}
     assert unchanged == {layer for layer in before if "keyer" in layer} != set()
+
+
+def without_outlines(style):
+    """As the graded styles of 0.8.0 and before are."""
+    old = style.network
+    weights, ranges = (
+        {k: v for k, v in x.items() if "figures." not in k} for x in (old.weights, old.int8_ranges)
+    )
+    settings = {k: v for k, v in old.settings.items() if k != "outlined"}
+    return replace(
+        style, network=replace(old, settings=settings, weights=weights, int8_ranges=ranges)
+    )
+
+
+def pavement():
+    """A pale animal on pale ground, under a busy strip. Returns it, and the animal's matte."""
+    frame, matte = np.full((360, 640, 3), (222, 221, 212), "B"), np.zeros((360, 640), "B")
+    frame[:110] = scene(0, 640, 360)[250:]
+    cv2.ellipse(matte, (320, 230), (38, 17), 0, 0, 360, 1, -1)
+    cv2.circle(matte, (358, 210), 13, 1, -1)
+    for x in 292, 304, 334, 346:
+        cv2.line(matte, (x, 235), (x, 270), 1, 6)
+    fur = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 50, matte.shape), (0, 0), 2)
+    frame[matte > 0] = (fur[..., None] + (205, 198, 180))[matte > 0]
+    return frame, matte
+
+
+@pytest.mark.parametrize("style", [*FAMILIES, "great-wave"])
+def test_a_pale_animal_on_pale_ground_gets_an_outline_and_bare_ground_does_not(style, tmp_path):
+    write_styles(plain := tmp_path / "plain.safetensors", [without_outlines(find_style(style))])
+    before, after = (Stylizer(x, engine="torch")(pavement()[0]) for x in (plain, style))
+
+    matte = pavement()[1]
+    inner, outer = (way(matte, np.ones((5, 5))) - matte != 0 for way in (cv2.erode, cv2.dilate))
+    was, now = (x[outer].mean() - x[inner].mean() for x in (before, after))
+    assert now > max(was + 15, 25)
+    assert gap(before[150:, :200], after[150:, :200]) < 1
+
+
+def test_an_outlined_keyer_learns_figures_and_keeps_the_rest():
+    photos = {str(n): scene(n, 320, 320) for n in range(2)}
+    table = {"method": "keyer", "crop": 96, "network": {"outlined": True}}
+    materials = Materials(make_recipe(table, {"keyer": {}}), photos, torch.device("cpu"))
+    with pytest.raises(UsageError, match="--start"):
+        Trainer(materials)
+    trainer = Trainer(replace(materials, start=[without_outlines(*read_styles(KEYER))]))
+    before = copy.deepcopy(trainer.method.student.network.state_dict())
+    assert trainer.advance()[0].keys() == {"figure"}
+    after = trainer.method.student.network.state_dict()
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {name for name in before if name.startswith("figures.")} != set()

@@ -159,13 +159,20 @@ def test_a_checkpoint_needs_y_to_be_discarded_and_one_of_0_4_continues(
     assert steps == [0, 1, 2, 3]
 
 
-def test_a_checkpoint_from_before_grading_continues(paintings, output, monkeypatch):
+@pytest.mark.parametrize("graded", [False, True])
+def test_a_checkpoint_from_before_grading_or_outlines_continues(
+    paintings, output, monkeypatch, graded
+):
     steps = at_step(1, lambda: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
     with pytest.raises(Interrupted):
         train_style(paintings[:1], output, QUICK)
     [path] = output.parent.glob(".*/checkpoint")
-    tensors = {name: x for name, x in load_file(path).items() if not is_grading(name)}
-    tensors |= {name: x[:, :-3].clone() for name, x in tensors.items() if ".vectors." in name}
+    whole = load_file(path)
+    tensors = {name: x for name, x in whole.items() if ".figures." not in name}
+    assert len(tensors) < len(whole)
+    if not graded:
+        tensors = {name: x for name, x in tensors.items() if not is_grading(name)}
+        tensors |= {name: x[:, :-3].clone() for name, x in tensors.items() if ".vectors." in name}
     save_file(tensors, path, {"format_version": "1", "step": "2"})
     train_style(paintings[:1], output, QUICK)
     assert steps == [0, 1, 2, 3]
