@@ -14,13 +14,8 @@ from engines.networks.painter import is_grading
 from engines.styles.file import MIN_LOWERED_CHANNELS, Ranges, Style, read_styles
 
 KEYER = Path(__file__).with_name("data") / "keyer.safetensors"
-EXACT_KEYER_LAYERS = (
-    "near",
-    "up",
-    "head",
-    "figures.down",
-    "figures.head",
-)  # cheap, and a matte magnifies errors
+# They are cheap, and a matte magnifies their errors.
+EXACT_KEYER_LAYERS = "near", "up", "head", "figures.down", "figures.head"
 SIDE = 384
 CROPS, MIN_CROPS_PER_STYLE = 32, 4
 # Ranges hold the extremes of this share of pictures. Clipping a rare peak costs less than

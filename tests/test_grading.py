@@ -10,11 +10,14 @@ import torch
 from media import gap, save, scene
 
 from calibration.data.scenes import Scenes
+from calibration.methods.conversion import converted, without_grading, without_outlines
 from calibration.methods.method import Materials
 from calibration.ranges import KEYER, calibrated
 from calibration.recipe import make_recipe
+from calibration.training.own_style import fingerprint_parts
 from calibration.training.trainer import Trainer
 from engines.errors import UsageError
+from engines.networks import load_network
 from engines.styles.catalogue import find_style
 from engines.styles.file import read_styles, write_styles
 from streamer import Stylizer
@@ -89,18 +92,6 @@ def test_the_keyer_keeps_its_own_int8_ranges_whatever_a_style_is_calibrated_on(
     assert unchanged == {layer for layer in before if "keyer" in layer} != set()
 
 
-def without_outlines(style):
-    """As the graded styles of 0.8.0 and before are."""
-    old = style.network
-    weights, ranges = (
-        {k: v for k, v in x.items() if "figures." not in k} for x in (old.weights, old.int8_ranges)
-    )
-    settings = {k: v for k, v in old.settings.items() if k != "outlined"}
-    return replace(
-        style, network=replace(old, settings=settings, weights=weights, int8_ranges=ranges)
-    )
-
-
 def pavement():
     """A pale animal on pale ground, under a busy strip. Returns it, and the animal's matte."""
     frame, matte = np.full((360, 640, 3), (222, 221, 212), "B"), np.zeros((360, 640), "B")
@@ -138,3 +129,14 @@ def test_an_outlined_keyer_learns_figures_and_keeps_the_rest():
     after = trainer.method.student.network.state_dict()
     changed = {name for name in before if not torch.equal(before[name], after[name])}
     assert changed == {name for name in before if name.startswith("figures.")} != set()
+
+
+def test_outlines_need_grading_and_are_no_part_of_a_checkpoints_fingerprint(style):
+    plain, recipe = without_grading(style), make_recipe({}, {"a": {}})
+    with pytest.raises(UsageError, match="only a graded"):
+        converted(load_network(plain), torch.tensor(plain.vector), {"outlined": True}, None)
+    now, before, other = (
+        fingerprint_parts(Materials(recipe, {}, torch.device("cpu"), start=[start]))
+        for start in (style, without_outlines(style), plain)
+    )
+    assert now == before != other

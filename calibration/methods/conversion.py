@@ -9,6 +9,7 @@ from torch import Tensor
 
 from calibration.data.scenes import Scenes
 from calibration.ranges import KEYER
+from engines.errors import UsageError
 from engines.networks import load_network
 from engines.networks.generator import Generator
 from engines.networks.grading import GRADE_WIDTH, grade_for
@@ -21,7 +22,10 @@ GRADING = "graded", "outlined"  # settings
 
 def with_settings[G: Generator](network: G, settings: Mapping[str, Any]) -> G:
     """With all its weights, and new ones for what the `settings` add."""
-    changed = type(network)(**{**network.settings, **settings})
+    try:
+        changed = type(network)(**{**network.settings, **settings})
+    except TypeError as error:
+        raise UsageError(f"the network's settings do not suit its start: {error}") from error
     changed.load_state_dict(network.state_dict(), strict=False)
     return changed
 
@@ -37,6 +41,17 @@ def with_grading(painter: Painter, vectors: Tensor) -> tuple[Painter, Tensor]:
     graded = with_settings(painter, {"graded": True})
     lend_keyer(graded)
     return graded, torch.cat([vectors, grade_for(None).expand(len(vectors), -1, -1)], 2)
+
+
+def without_outlines(style: Style) -> Style:
+    """A style as it was before it was outlined."""
+    old, finder = style.network, "figures."
+    settings = {name: value for name, value in old.settings.items() if name != "outlined"}
+    weights = {name: w for name, w in old.weights.items() if finder not in name}
+    ranges = {name: pair for name, pair in old.int8_ranges.items() if finder not in name}
+    return replace(
+        style, network=replace(old, settings=settings, weights=weights, int8_ranges=ranges)
+    )
 
 
 def without_grading(style: Style) -> Style:

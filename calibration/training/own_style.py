@@ -12,7 +12,7 @@ from PIL import Image
 from calibration.data.reading import COLLECTION_SHORT_SIDE, Pictures, prepared, shrunk
 from calibration.hardware import training_device
 from calibration.methods import method_named
-from calibration.methods.conversion import without_grading
+from calibration.methods.conversion import without_grading, without_outlines
 from calibration.methods.method import Materials, Method
 from calibration.pretrained.vgg import has_vgg19
 from calibration.recipe import Recipe, make_recipe, merged
@@ -164,8 +164,9 @@ def fingerprint_parts(materials: Materials) -> list[object]:
     """All that a checkpoint depends on. More time or more steps only carry it further."""
     pictures = [*materials.photos.values(), *materials.paintings.values(), *materials.collection]
     pictures += materials.labels.values()
-    styles = [*materials.start, *filter(None, [materials.teacher])]
-    graded = replace(any_painting_style(), network=_shipped_painter())
+    # Outlines never learn, so a run that began before there were any can go on with them.
+    styles = map(without_outlines, [*materials.start, *filter(None, [materials.teacher])])
+    graded = without_outlines(replace(any_painting_style(), network=_shipped_painter()))
     shipped = [style.network.weights_digest for style in (graded, without_grading(graded))]
     return [
         replace(materials.asked or materials.recipe, steps=1, minutes=1),
