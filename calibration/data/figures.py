@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from calibration.data.crops import sometimes, uniform
-from calibration.data.regions import find_detail
+from calibration.data.regions import find_detail, mean_under
 
 PARTS = 7  # ellipses in a figure: a body, and what sticks out of it
 RADII = 12, 44  # of the body, in pixels
@@ -51,13 +51,9 @@ def _with_ground(photos: Tensor) -> Tensor:
     return photos.lerp(colour + stains * uniform(0, 0.7, x).square() + grit, matte)
 
 
-def _mean_under(matte: Tensor, values: Tensor) -> Tensor:
-    return (values * matte).sum((2, 3), keepdim=True) / (matte.sum((2, 3), keepdim=True) + 1e-3)
-
-
 def _camouflaged(coats: Tensor, photos: Tensor, matte: Tensor) -> Tensor:
     """Nearer to the colour of what they cover, and lit from above."""
-    ground, own = _mean_under(matte, photos), _mean_under(matte, coats)
+    ground, own = mean_under(matte, photos), mean_under(matte, coats)
     coats = coats + (ground - own) * uniform(0, 1, coats)
     coats = sometimes(0.4, coats.lerp(ground, uniform(0, MOST_CAMOUFLAGE, coats)), coats)
     soft = F.avg_pool2d(F.avg_pool2d(matte, 4), 3, 1, 1).roll(-1, 2)
@@ -76,7 +72,7 @@ def with_figures(photos: Tensor, coats: Tensor) -> tuple[Tensor, Tensor]:
     coats = sometimes(0.7, F.avg_pool2d(coats, 2).repeat(1, 1, 2, 2), coats)  # as from afar
     for turn in range(FIGURES):
         matte = _silhouettes(photos) * (uniform(0, 1, photos) < FIGURE_CHANCE)
-        matte = matte * (_mean_under(F.avg_pool2d(matte, 2), detail) < BUSIEST_GROUND)
+        matte = matte * (mean_under(F.avg_pool2d(matte, 2), detail) < BUSIEST_GROUND)
         photos = photos.lerp(_camouflaged(coats.roll(turn, 0), photos, matte), matte)
         figures = figures.maximum(matte)
     return photos.clamp(0, 1), F.max_pool2d(figures, 2 * MARGIN + 1, 1, MARGIN)

@@ -20,6 +20,11 @@ def _around(mask: Tensor, side: int) -> Tensor:
     return F.avg_pool2d(mask, side, 1, side // 2, count_include_pad=False)
 
 
+def mean_under(matte: Tensor, values: Tensor) -> Tensor:
+    """[N, C, 1, 1]: each picture's mean, weighted by a matte [N, 1, H, W] that may be empty."""
+    return (values * matte).sum((2, 3), keepdim=True) / (matte.sum((2, 3), keepdim=True) + 1e-3)
+
+
 def find_detail(photos: Tensor) -> Tensor:
     """[N, 1, H/2, W/2]: near 1 where luma has local contrast, and 0 where it is flat."""
     luma = opponents(F.avg_pool2d(photos, 2))[:, :1]

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from calibration.data.regions import opponents
+from calibration.data.regions import mean_under, opponents
 from calibration.hardware import constant
 from calibration.pretrained.dino import PATCH, Dino
 
@@ -58,8 +58,7 @@ def blotch_loss(painted: Tensor, skin: Tensor, colour: Sequence[int] | None) -> 
     if colour:
         wanted = opponents(constant(tuple(colour), skin.device).view(1, 3, 1, 1) / 255)[:, 1:]
     else:
-        area = skin.sum((2, 3), keepdim=True) + 1e-3
-        wanted = (skin * chroma).sum((2, 3), keepdim=True) / area
+        wanted = mean_under(skin, chroma)
     return (skin * (chroma - wanted).square()).mean() / 0.05
 
 

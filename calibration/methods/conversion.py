@@ -72,8 +72,7 @@ def with_fixed_statistics(
     `vectors` is [styles, 2, columns]. What the styles share is folded into the convolutions, and
     the rest into their vectors, which are returned with the new network.
     """
-    local = Painter(**{**painter.settings, "local": True}).to(scenes.device)
-    local.load_state_dict(painter.state_dict())
+    local = with_settings(painter, {"local": True}).to(scenes.device)
     vectors, batch = vectors.clone().to(scenes.device), scenes.draw(CROPS_PER_STYLE, CROP_SIDE)
     seen: list[Tensor] = []
     for layer, columns in local.normalised_layers():
